@@ -1,0 +1,23 @@
+"""Spanish, Russian and English medical corpora, embeddings and term tables."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that loading vectors does not pay for the cleaner or the trainer.
+_PUBLIC = {
+    "MedlexisError": "core.errors",
+    "Corpus": "corpora.store",
+    "clean": "cleaning.pipeline",
+    "split_sentences": "cleaning.sentences",
+    "train": "embeddings.grid",
+    "load": "embeddings.vectors",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'medlexis' has no attribute {name!r}")
+    return getattr(import_module(f"medlexis.{_PUBLIC[name]}"), name)

@@ -1,0 +1,1 @@
+"""From raw documents to a deduplicated corpus of sentences."""

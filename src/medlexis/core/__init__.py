@@ -1,0 +1,1 @@
+"""What every stage shares: records, the tokeniser, stored formats, tasks and messages."""

@@ -1,0 +1,18 @@
+"""The record that readers yield, cleaning refines and a corpus stores."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Domain = Literal["biomedical", "clinical"]
+
+
+@dataclass(slots=True)
+class Document:
+    """Readers fill `text`; cleaning turns it into `sentences` and sets `lang`."""
+
+    id: str
+    source: str
+    text: str = ""
+    lang: str = ""
+    sentences: list[str] = field(default_factory=list)
+    patient: str | None = None

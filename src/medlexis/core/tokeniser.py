@@ -1,0 +1,37 @@
+"""The one tokeniser, for training and for loading."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal
+
+Case = Literal["cased", "uncased"]
+
+# fastText ends a token at these and no others, so a no-break space stays inside its word.
+ASCII_SPACES = " \t\n\r\v\f\0"
+
+_LETTERS = r"[^\W_]++(?:[\u0300-\u036f]++[^\W_]*+)*+"
+_PATTERNS = {
+    # Hyphens inside a word (IL-6) and separators inside a number (9,8) hold it together.
+    "words": re.compile(rf"{_LETTERS}(?:(?:-|(?<=\d)[.,](?=\d)){_LETTERS})*+|[^\s\0]"),
+    "spaces": re.compile(r"[^\s\0]+"),
+    "pretokenised": re.compile(f"[^{ASCII_SPACES}]+"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Tokeniser:
+    """Text is NFC, never NFKC, and keeps its accents and digits. No token spans an ASCII space.
+
+    `words` sets punctuation apart. `spaces` leaves that to a BPE model. `pretokenised` is for text
+    that the user has tokenised.
+    """
+
+    case: Case = "uncased"
+    split: Literal["words", "spaces", "pretokenised"] = "words"
+
+    def normalise(self, text: str) -> str:
+        return unicodedata.normalize("NFC", text.lower() if self.case == "uncased" else text)
+
+    def __call__(self, text: str) -> list[str]:
+        return _PATTERNS[self.split].findall(self.normalise(text))

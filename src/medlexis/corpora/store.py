@@ -1,0 +1,56 @@
+"""The stored corpus: Parquet parts with one document a row."""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from medlexis.core.document import Document, Domain
+from medlexis.core.errors import InputError
+from medlexis.core.formats import Format
+
+CORPUS = Format("corpus", 1, made_by="clean")
+SCHEMA = pa.schema(
+    [
+        ("id", pa.string()),
+        ("source", pa.string()),
+        ("lang", pa.string()),
+        ("sentences", pa.list_(pa.string())),
+        ("patient", pa.string()),
+    ]
+)
+
+
+def part_name(number: int) -> str:
+    return f"part-{number:05d}.parquet"
+
+
+def write_part(path: Path, table: pa.Table) -> None:
+    pq.write_table(table.cast(SCHEMA), path, compression="zstd", use_dictionary=["source", "lang"])
+
+
+def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    try:
+        return pq.ParquetFile(path).read(columns, use_threads=False)
+    except (pa.ArrowException, OSError):
+        raise InputError(f"{path} is damaged: copy it again, or make it with `medlexis clean`") from None
+
+
+class Corpus:
+    """A cleaned corpus. Iterating gives its documents.
+
+    Its manifest holds `domain`, `languages` (for each, its `documents` and `sentences`) and `sources`.
+    """
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder)
+        self.manifest = CORPUS.open(self.folder)
+        self.domain: Domain = self.manifest["domain"]
+        self.languages: list[str] = list(self.manifest["languages"])
+        self.parts = [self.folder / name for name in self.manifest["files"] if name.startswith("part-")]
+
+    def __iter__(self) -> Iterator[Document]:
+        for part in self.parts:
+            yield from (Document(**row) for row in read_part(part).to_pylist())

@@ -1,0 +1,1 @@
+"""Training, storing and converting word and BPE vectors."""

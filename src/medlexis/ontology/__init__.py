@@ -1,0 +1,1 @@
+"""From terminologies and their translations to one term table."""
