@@ -146,7 +146,7 @@ def check_output(out: Path, stored_as: Format) -> dict[str, Any]:
 
 @contextmanager
 def open_workspace(folder: Path, runner: Runner = run_inline) -> Iterator[Workspace]:
-    """`folder` is usually `out / WORK_FOLDER`. A run that ends well clears the results that it did not use."""
+    """`folder` is usually `out / WORK_FOLDER`. A run that ends well clears the results it did not use."""
     new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
