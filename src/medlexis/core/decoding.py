@@ -1,0 +1,152 @@
+"""From files and bytes to text, and the limits on how much of it is taken."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO, TextIO
+
+from xopen import xopen
+
+from medlexis.core.errors import InputError
+from medlexis.core.languages import language_facts
+
+COMPRESSED = (".gz", ".xz", ".zst", ".bz2")
+MB = 1 << 20
+RECORD_LIMIT = 128 * MB
+_FREE_EXPANSION = 256 * MB
+_EXPANSION_RATIO = 200
+
+_WIDE_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+# Accented Latin, Greek, Russian and typography: what legacy bytes almost never spell by chance in UTF-8.
+_SIGNS_OF_UTF8 = re.compile("[\xa0-\xff\u0391-\u03c9\u0401-\u0451\u2010-\u22ff]")
+_STRAY_BYTES = re.compile("[\udc80-\udcff]+")
+
+
+class LimitError(InputError):
+    """An input is past a stated limit."""
+
+
+def check_record_size(size: int) -> None:
+    if size > RECORD_LIMIT:
+        raise LimitError(f"a line, record or document is over {RECORD_LIMIT // MB} MB: split it")
+
+
+def check_expansion(packed: int, expanded: int) -> None:
+    if expanded > _FREE_EXPANSION + _EXPANSION_RATIO * packed:
+        raise LimitError(f"it expands over {_EXPANSION_RATIO} times: if that is right, unpack it first")
+
+
+def open_bytes(path: Path | BinaryIO) -> BinaryIO:
+    """The content, decompressed."""
+    return xopen(path, "rb", threads=0)
+
+
+def plain_name(name: str) -> str:
+    """`Notes.CSV` for `Notes.CSV.gz`."""
+    return name.rpartition(".")[0] if name.lower().endswith(COMPRESSED) else name
+
+
+def plain_suffix(name: str) -> str:
+    """`.csv` for `Notes.CSV.gz`."""
+    return PurePosixPath(plain_name(name)).suffix.lower()
+
+
+def decode(data: bytes, languages: Sequence[str]) -> str:
+    """Unicode, or a legacy encoding of one of the languages. Lines end in `\\n`."""
+    return open_text(io.BytesIO(data), languages).read()
+
+
+def open_text(stream: BinaryIO, languages: Sequence[str]) -> TextIO:
+    """As `decode`, in bounded memory."""
+    return io.TextIOWrapper(stream_of(utf8_blocks(stream, languages)), encoding="utf-8")
+
+
+def utf8_blocks(stream: BinaryIO, languages: Sequence[str]) -> Iterator[bytes]:
+    """The text as UTF-8, in whole lines. Each block is checked, since a legacy byte may come late."""
+    head = stream.read(MB)
+    blocks: Iterable[bytes] = chain([head], blocks_of(stream))
+    if wide := _wide_encoding(head):
+        blocks = (text.encode() for text in codecs.iterdecode(blocks, wide, "ignore"))
+    for block in _whole_lines(blocks):
+        block = block.removeprefix(codecs.BOM_UTF8)
+        try:
+            block.decode()
+        except UnicodeDecodeError:
+            block = _decode_legacy(block, languages).encode()
+        yield block
+
+
+def blocks_of(stream: BinaryIO) -> Iterator[bytes]:
+    return iter(lambda: stream.read(MB), b"")
+
+
+def stream_of(blocks: Iterable[bytes]) -> BinaryIO:
+    return io.BufferedReader(_Blocks(blocks), 1 << 16)
+
+
+class _Blocks(io.RawIOBase):
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks = filter(None, blocks)
+        self._left = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        left = self._left or memoryview(next(self._blocks, b""))
+        size = min(len(buffer), len(left))
+        buffer[:size], self._left = left[:size], left[size:]
+        return size
+
+
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    unfinished: list[bytes] = []
+    for block in blocks:
+        if end := block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1:
+            yield b"".join([*unfinished, block[:end]])
+            unfinished.clear()
+        unfinished.append(block[end:])
+        check_record_size(sum(map(len, unfinished)))
+    yield b"".join(unfinished)
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    for mark, encoding in _WIDE_MARKS.items():
+        if head.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows by its zero bytes: one in each space and digit, always on the same side.
+    even, odd = head[0:4096:2].count(0), head[1:4096:2].count(0)
+    if max(even, odd) > 10 * min(even, odd) + len(head[:4096]) // 50 + 1:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def _decode_legacy(block: bytes, languages: Sequence[str]) -> str:
+    """By line, since exports that were joined or patched mix UTF-8 with a legacy encoding."""
+    from charset_normalizer import from_bytes
+
+    lines = block.splitlines(keepends=True)
+    counts = [_utf8_signs_and_strays(line) for line in lines]
+    sample = b"".join(line for line, (_, strays) in zip(lines, counts, strict=True) if strays)
+    candidates = [name for lang in languages for name in language_facts(lang, "encodings")["candidates"]]
+    best = from_bytes(sample, cp_isolation=candidates, threshold=9, preemptive_behaviour=False).best()
+    encoding = best.encoding if best else candidates[0]
+    mostly_legacy = sum(strays - signs for signs, strays in counts) > 0
+
+    def mend(strays: re.Match[str]) -> str:
+        return strays[0].encode(errors="surrogateescape").decode(encoding, "ignore")
+
+    return "".join(
+        line.decode(encoding, "ignore")
+        if strays > signs or (mostly_legacy and not signs)
+        else _STRAY_BYTES.sub(mend, line.decode(errors="surrogateescape"))
+        for line, (signs, strays) in zip(lines, counts, strict=True)
+    )
+
+
+def _utf8_signs_and_strays(line: bytes) -> tuple[int, int]:
+    valid = line.decode(errors="ignore")
+    return len(_SIGNS_OF_UTF8.findall(valid)), len(line) - len(valid.encode())

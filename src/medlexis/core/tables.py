@@ -1,0 +1,226 @@
+"""Tables as people save them: CSV and TSV with any separator, XLSX and Parquet."""
+
+import csv
+import io
+import shutil
+import tempfile
+import warnings
+import zipfile
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any, BinaryIO
+
+from medlexis.core.decoding import RECORD_LIMIT, check_expansion, open_text, plain_suffix
+from medlexis.core.errors import InputError
+
+Row = dict[str, str]
+IsHeader = Callable[[list[str]], bool]
+# A line number, with the cells there or the reason why there are none.
+_Line = tuple[int, list[str] | str]
+
+_SEPARATORS = "\t,;|"
+_HEAD = 100  # The header is among this many first lines that hold something.
+
+
+class HeaderError(InputError):
+    """No row is the header that the caller looks for. `names` is the likeliest one."""
+
+    def __init__(self, name: str, names: list[str]) -> None:
+        super().__init__(f"{name} has no header row with the expected columns: add or correct it")
+        self.names = names
+
+
+def read_table(
+    stream: BinaryIO, name: str, languages: Sequence[str], is_header: IsHeader | None = None
+) -> Iterator[tuple[int, Row]]:
+    """Line numbers and rows, under trimmed, lower-cased column names. Titles and empty rows are skipped."""
+    for number, row in scan_table(stream, name, languages, is_header):
+        if isinstance(row, str):
+            raise InputError(f"{name}, line {number}: {row}")
+        yield number, row
+
+
+def scan_table(
+    stream: BinaryIO, name: str, languages: Sequence[str], is_header: IsHeader | None = None
+) -> Iterator[tuple[int, Row | str]]:
+    """As `read_table`, but a malformed row is given as its cause, and reading goes on."""
+    read_sheets = {".xlsx": _xlsx_sheets, ".parquet": _parquet_sheets}.get(plain_suffix(name))
+    sheets = read_sheets(stream, name) if read_sheets else [_csv_lines(stream, name, languages, is_header)]
+    found, likeliest = False, []
+    for sheet in sheets:
+        lines = filter(_holds_something, sheet)
+        head = list(islice(lines, _HEAD))
+        if (at := _find_header(head, is_header)) is not None:
+            found = True
+            yield from _rows(_names(head[at][1]), chain(head[at + 1 :], lines))
+        elif not likeliest and (at := _find_header(head, None)) is not None:
+            likeliest = _names(head[at][1])
+    if likeliest and not found:
+        raise HeaderError(name, likeliest)
+
+
+def cell_text(value: Any) -> str:
+    """A number reads the same whether it was stored as 7, 7.0 or "7". A list gives an item a line."""
+    if isinstance(value, float):
+        return "" if value != value else str(int(value) if value.is_integer() else value)
+    if isinstance(value, list):
+        return "\n".join(map(cell_text, value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return "" if value is None else str(value).strip()
+
+
+@contextmanager
+def seekable(stream: BinaryIO) -> Iterator[BinaryIO]:
+    """The stream if it is a plain file, or else a nameless private copy on disk."""
+    if isinstance(getattr(stream, "raw", stream), io.FileIO | io.BytesIO):
+        yield stream
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        yield copy
+
+
+def open_office_file(stream: BinaryIO) -> zipfile.ZipFile:
+    """The zip inside an XLSX or DOCX file, unless it would expand past the limit."""
+    archive = zipfile.ZipFile(stream)
+    for member in archive.infolist():
+        check_expansion(member.compress_size, member.file_size)
+    return archive
+
+
+def _holds_something(line: _Line) -> bool:
+    return any(cell.strip() for cell in line[1])
+
+
+def _names(cells: Iterable[str]) -> list[str]:
+    return [" ".join(cell.lower().split()) for cell in cells]
+
+
+def _width(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _find_header(head: list[_Line], is_header: IsHeader | None) -> int | None:
+    """Without a test, it is the first row that is as wide as most rows, which no title is."""
+    rows = {at: _names(cells) for at, (_, cells) in enumerate(head) if isinstance(cells, list)}
+    widths = Counter(map(_width, rows.values()))
+    usual = max(widths, key=lambda width: (width > 1, widths[width], width), default=0)
+    test = is_header or (lambda names: _width(names) >= usual - (names[0] == "" and usual > 2))
+    return next((at for at, names in rows.items() if test(names)), None)
+
+
+def _rows(names: list[str], lines: Iterable[_Line]) -> Iterator[tuple[int, Row | str]]:
+    # Of two columns with one name, the first counts.
+    columns = {name: names.index(name) for name in names if name}
+    width = max(columns.values(), default=0) + 1
+    for number, cells in lines:
+        if isinstance(cells, str):
+            yield number, cells
+        elif _width(cells[len(names) :]):
+            yield (
+                number,
+                f"{len(cells)} cells under {len(names)} columns: quote cells that hold the separator",
+            )
+        else:
+            cells += [""] * (width - len(cells))
+            yield number, {name: cells[at].strip() for name, at in columns.items()}
+
+
+def _csv_lines(
+    stream: BinaryIO, name: str, languages: Sequence[str], is_header: IsHeader | None
+) -> Iterator[_Line]:
+    csv.field_size_limit(RECORD_LIMIT)
+    text = open_text(stream, languages)
+    sample: list[str] = []
+    while _width(sample) < _HEAD and (more := list(islice(text, _HEAD))):
+        sample += more
+
+    def fit(separator: str) -> tuple[bool, bool, int, int]:
+        head = list(filter(_holds_something, _split(sample, separator)))
+        at = _find_header(head, is_header)
+        if at is None:
+            return False, False, 0, 0
+        width = len(head[at][1])
+        alike = sum(isinstance(cells, list) and len(cells) == width for _, cells in head[at:])
+        return True, width > 1 and (is_header is not None or 2 * alike > len(head) - at), alike, width
+
+    separator = max(_SEPARATORS, key=fit)
+    if not fit(separator)[0]:
+        is_header = None
+        separator = max(_SEPARATORS, key=fit)
+    return _split(chain(sample, text), separator)
+
+
+def _split(text: Iterable[str], separator: str) -> Iterator[_Line]:
+    """A stray quotation mark spoils only its own line: the lines that it swallowed are read again."""
+    unread = iter(text)
+    again: deque[str] = deque()
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(unread, ""):
+            taken.append(line)
+            yield line
+
+    number = 1
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True):
+                yield number, cells
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error:
+            # Tab-separated files are often written with no quoting at all.
+            fault = "a quotation mark is not closed: close it, and double those inside a cell"
+            yield number, taken[0].rstrip("\n").split("\t") if separator == "\t" else fault
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
+            number += 1
+
+
+def _xlsx_sheets(stream: BinaryIO, name: str) -> Iterator[Iterator[_Line]]:
+    import openpyxl
+    from openpyxl.utils.escape import unescape
+
+    def lines(sheet: Any) -> Iterator[_Line]:
+        sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
+        with _damaged(name, "an XLSX"):
+            for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+                yield number, [unescape(cell_text(value)) for value in values]
+
+    with seekable(stream) as file:
+        with _damaged(name, "an XLSX"), warnings.catch_warnings(action="ignore"):
+            open_office_file(file)
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+        yield from map(lines, sheets)
+
+
+def _parquet_sheets(stream: BinaryIO, name: str) -> Iterator[Iterator[_Line]]:
+    import pyarrow.parquet as pq
+
+    def lines(file: BinaryIO) -> Iterator[_Line]:
+        with _damaged(name, "a Parquet"):
+            table = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            yield 0, table.schema_arrow.names
+            batches = table.iter_batches(256, use_threads=False)
+            rows = chain.from_iterable(zip(*(c.to_pylist() for c in b.columns), strict=True) for b in batches)
+            for number, values in enumerate(rows, 1):
+                yield number, list(map(cell_text, values))
+
+    with seekable(stream) as file:
+        yield lines(file)
+
+
+@contextmanager
+def _damaged(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception:  # These parsers fail in many ways, and their messages may quote the content.
+        raise InputError(f"{name} is damaged, locked or not {kind} file: save it again") from None

@@ -1,0 +1,235 @@
+"""Telling a file's format, opening archives, and handing each file to its reader."""
+
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from importlib import import_module
+from itertools import chain
+from typing import Any, BinaryIO
+
+from medlexis.core.decoding import (
+    LimitError,
+    blocks_of,
+    check_expansion,
+    decode,
+    open_bytes,
+    plain_suffix,
+    stream_of,
+)
+from medlexis.core.tables import seekable
+from medlexis.corpora.inputs import Input, is_hidden
+from medlexis.corpora.records import File, ReadError, Reading, Record, Records, Unreadable, unreadable, whole
+
+NESTING_LIMIT = 4
+
+_SUFFIXES = {
+    "text": ".txt .text",
+    "markdown": ".md .markdown",
+    "html": ".html .htm .xhtml .shtml",
+    "pdf": ".pdf",
+    "docx": ".docx",
+    "jsonl": ".jsonl .ndjson",
+    "json": ".json",
+    "csv": ".csv .tsv .tab",
+    "xlsx": ".xlsx .xlsm",
+    "parquet": ".parquet",
+    "xml": ".xml .nxml",
+    "medline": ".nbib .medline",
+    "warc": ".warc .wet",
+    "zip": ".zip",
+    "tar": ".tar .tgz",
+}
+_FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+# How files start. These decide where the name says nothing, or only that it is text.
+_OPENINGS = {
+    "pdf": r"%PDF-",
+    "warc": r"WARC/\d",
+    "zip": r"PK\x03\x04",
+    "tar": r"(?s:.{257})ustar",
+    "medline": r"\s*PMID- ",
+    "html": r"(?i)\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)",
+    "xml": r"\s*<\?xml",
+    "jsonl": r'\s*\{\s*"[^"\n]+"\s*:',
+}
+# Readers of many records, and extractors of one document's text. Each is imported when first needed.
+_READERS = {
+    "text": "text.read_text",
+    "jsonl": "fields.read_jsonl",
+    "json": "fields.read_json",
+    "csv": "fields.read_csv",
+    "xlsx": "fields.read_xlsx",
+    "parquet": "fields.read_parquet",
+    "xml": "xml.read_xml",
+    "medline": "medline.read_medline",
+    "warc": "warc.read_warc",
+}
+_EXTRACTORS = {
+    "pdf": "pdf.pdf_text",
+    "html": "html.html_text",
+    "docx": "docx.docx_text",
+    "markdown": "markdown.markdown_text",
+    "wikitext": "wikitext.wiki_text",
+}
+
+
+def read_input(file: Input, reading: Reading) -> Records:
+    """A fault ends only this file, and what was read before it is kept."""
+    try:
+        with file.path.open("rb") as stream:
+            yield from _Unpacker(file, reading).read(file.name, stream, 0)
+    except OSError as error:
+        yield unreadable(file.name, error)
+
+
+def extract(found: Record | Unreadable, reading: Reading) -> Record | Unreadable:
+    """The record with its text."""
+    if isinstance(found, Unreadable):
+        return found
+    if found.markup:
+        try:
+            text = _function(_EXTRACTORS[found.markup])(found.data, reading.languages)
+        except Exception as error:
+            return unreadable(found.id, error)
+        found = Record(found.id, text, found.patient)
+    return found if found.text and not found.text.isspace() else _empty(found.id)
+
+
+def _empty(name: str) -> Unreadable:
+    return Unreadable(name, "empty", "it holds no text")
+
+
+def _function(name: str) -> Callable[..., Any]:
+    module, function = name.split(".")
+    return getattr(import_module(f"medlexis.corpora.readers.{module}"), function)
+
+
+class _Unpacker:
+    """Reads one input and all that is packed in it, counting how far it expands."""
+
+    def __init__(self, file: Input, reading: Reading) -> None:
+        self._file, self._reading = file, reading
+        self._expanded = 0
+
+    def read(self, name: str, packed: BinaryIO, depth: int) -> Records:
+        if not depth:
+            self._outermost = packed
+        try:
+            head, stream = self._decompressed(packed, depth)
+            kind = self._format(name, head, depth)
+            if kind in ("zip", "tar"):
+                yield from self._read_archive(name, kind, stream, depth)
+            else:
+                yield from self._read_file(File(name, stream, self._reading), kind, depth)
+        except Exception as error:
+            if depth and isinstance(error, _BombError):
+                raise
+            yield unreadable(name, error)
+
+    def _decompressed(self, packed: BinaryIO, depth: int) -> tuple[bytes, BinaryIO]:
+        # xopen is shown no name, and so goes by the content: browsers unpack a `.gz` and keep its name.
+        nameless = stream_of(iter(lambda: packed.read(1 << 16), b""))
+        content = open_bytes(nameless)
+        head = content.read(4096)
+        if content is nameless and not depth:
+            packed.seek(0)
+            return head, packed
+        return head, stream_of(self._counted(chain([head], iter(lambda: content.read(1 << 16), b""))))
+
+    def _counted(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        for block in blocks:
+            self._expanded += len(block)
+            try:
+                check_expansion(self._outermost.tell(), self._expanded)
+            except LimitError as error:
+                raise _BombError(str(error)) from None
+            yield block
+
+    def _format(self, name: str, head: bytes, depth: int) -> str:
+        if not head:
+            raise ReadError("empty", "the file is empty")
+        suffix = plain_suffix(name)
+        kind = _FORMAT_OF.get(suffix)
+        is_container = kind in ("zip", "tar") and self._reading.format not in ("docx", "xlsx")
+        if (
+            self._reading.format
+            and not is_container
+            and not (depth and self._reading.format in ("zip", "tar"))
+        ):
+            kind = self._reading.format
+        elif kind == "text" or not suffix[1:].isalpha() or (not kind and self._file.named and not depth):
+            start = _start(head)
+            kind = next(
+                (name for name, opening in _OPENINGS.items() if re.match(opening, start)), kind or "text"
+            )
+        if not kind:
+            raise ReadError("unknown_format", f"{suffix} is no known format: convert it, or give its format")
+        if kind in ("text", "markdown", "html", "jsonl", "json", "csv") and _is_binary(head):
+            raise ReadError("unknown_format", "it is not text: convert it, or give its format")
+        return kind
+
+    def _read_archive(self, name: str, kind: str, stream: BinaryIO, depth: int) -> Records:
+        if depth >= NESTING_LIMIT:
+            raise LimitError(f"archives are nested over {NESTING_LIMIT} deep: unpack it first")
+        with closing(
+            _zip_members(stream, self._reading) if kind == "zip" else _tar_members(stream, self._reading)
+        ) as members:
+            for member, open_member in members:
+                if not is_hidden(member):
+                    inner = f"{name}/{member.removeprefix('./')}"
+                    try:
+                        content = open_member()
+                    except Exception as error:
+                        yield unreadable(inner, error)
+                    else:
+                        yield from self.read(inner, content, depth + 1)
+
+    def _read_file(self, file: File, kind: str, depth: int) -> Records:
+        if kind in _EXTRACTORS:
+            records = iter([Record(file.name, markup=kind, data=whole(blocks_of(file.stream)))])
+        else:
+            records = _function(_READERS[kind])(file)
+        # Where an archive was given, its folders are the patients; a loose file belongs to its own folder.
+        folders = file.name.split("/")[self._file.named : -1] or [self._file.path.parent.name]
+        found = None
+        for found in records:
+            if isinstance(found, Record) and self._reading.patient == "folder":
+                found.patient = folders[0]
+            elif isinstance(found, Record) and self._reading.patient == "document":
+                found.patient = found.patient or found.id
+            yield found
+        if found is None:
+            yield _empty(file.name)
+
+
+class _BombError(LimitError):
+    """Ends the whole input, not just one member."""
+
+
+def _start(head: bytes) -> str:
+    """The first bytes as characters, well enough to know an opening in any encoding."""
+    wide = head.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return head.decode("utf-16", "ignore") if wide else head.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+
+
+def _is_binary(head: bytes) -> bool:
+    controls = re.compile("[\0-\x08\x0e-\x19]")
+    if not controls.search(head.decode("latin-1")):
+        return False
+    text = decode(head, ["en"])
+    return len(controls.findall(text)) > 2 + len(text) / 50
+
+
+def _zip_members(stream: BinaryIO, reading: Reading) -> Any:
+    with seekable(stream) as file, zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            if not member.is_dir():
+                yield member.filename, lambda member=member: archive.open(member)
+
+
+def _tar_members(stream: BinaryIO, reading: Reading) -> Any:
+    with tarfile.open(fileobj=stream, mode="r|") as archive:
+        for member in archive:
+            if member.isfile():
+                yield member.name, lambda member=member: archive.extractfile(member)

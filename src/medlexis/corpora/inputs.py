@@ -1,0 +1,88 @@
+"""Finding the files that a source's paths, globs and downloads stand for."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from medlexis.core.decoding import decode
+from medlexis.core.errors import InputError
+from medlexis.core.formats import MANIFEST, read_manifest
+from medlexis.core.workspace import WORK_FOLDER
+from medlexis.corpora.sources import GLOB_SIGNS, Source
+
+# Left by operating systems and open Office documents.
+_LITTER = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    path: Path
+    name: str  # Relative to the folder that the user gave.
+    named: bool = False  # Whether the user gave this very file.
+
+
+def is_hidden(name: str) -> bool:
+    return any(part.startswith(_LITTER) and part not in (".", "..") for part in name.split("/"))
+
+
+def find_inputs(source: Source, languages: Sequence[str]) -> list[Input]:
+    """Each file once, in a fixed order."""
+    found: dict[Path, Input] = {}
+    for path in source.paths:
+        files = list(_files(path.absolute(), languages))
+        if not files and path.exists():
+            raise InputError(f"{path} holds no files to read, hidden ones and outputs aside: check the path")
+        if not files:
+            cause = "matches no file" if GLOB_SIGNS & set(str(path)) else "does not exist"
+            raise InputError(f"{path} {cause}: check the path")
+        found |= {file.path: file for file in files if file.path not in found}
+    for download in source.downloads:
+        from medlexis.corpora.downloads import fetch
+
+        found |= {path: Input(path, path.name, named=True) for path in fetch(download)}
+    return list(found.values())
+
+
+def _files(path: Path, languages: Sequence[str]) -> Iterator[Input]:
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is a pipe or device, which cannot be read twice: save it to a file")
+    if path.exists():
+        root, matches = path if path.is_dir() else path.parent, [str(path)]
+    else:
+        # The part that exists is no pattern, even if it has brackets in its name.
+        root = next(parent for parent in path.parents if parent.exists())
+        found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+        outputs = tuple(f"{folder}/" for folder in {Path(), *_parents(found)} if _is_output(root / folder))
+        matches = [str(root / name) for name in sorted(found) if not name.startswith(outputs)]
+    named = path.is_file()
+    for match in matches:
+        for file in _walk(Path(match), ()):
+            name = str(file).removeprefix(str(root)).lstrip(os.sep).replace(os.sep, "/")
+            if named or not is_hidden(name):
+                yield Input(file, name if name.isascii() else decode(os.fsencode(name), languages), named)
+
+
+def _parents(names: list[str]) -> set[Path]:
+    return {parent for name in names for parent in Path(name).parents}
+
+
+def _is_output(folder: Path) -> bool:
+    return (folder / WORK_FOLDER / "lock").exists() or (
+        (folder / MANIFEST).is_file() and bool(read_manifest(folder))
+    )
+
+
+def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Follows links, but not in circles. A broken link is given, so that it gets reported."""
+    if not path.is_dir():
+        if path.is_file() or not path.exists():
+            yield path
+    elif (real := path.resolve()) not in above and not (above and _is_output(path)):
+        # A folder that was given is read even if it is also the output, less what medlexis wrote there.
+        manifest = read_manifest(path)
+        ours = {MANIFEST, *(name.split("/")[0] for name in manifest["files"])} if manifest else set()
+        for name in sorted(os.listdir(path)):  # noqa: PTH208
+            if name not in ours and not is_hidden(name):
+                yield from _walk(path / name, (*above, real))

@@ -1,0 +1,137 @@
+"""Records with named fields: JSONL, JSON and tables."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import orjson
+
+from medlexis.core.decoding import utf8_blocks
+from medlexis.core.errors import suggest
+from medlexis.core.languages import language_facts
+from medlexis.core.tables import HeaderError, cell_text, scan_table
+from medlexis.corpora.records import File, ReadError, Reading, Record, Records, Unreadable, whole
+
+# A row's number and its fields, or the reason why it has none.
+_Numbered = Iterable[tuple[int, dict[str, Any] | str]]
+
+
+def read_jsonl(file: File) -> Records:
+    return _records(file, _json_lines(utf8_blocks(file.stream, file.reading.languages)))
+
+
+def read_json(file: File) -> Records:
+    """A list of records, one record, a BioC collection, or JSONL under the wrong name."""
+    blocks = utf8_blocks(file.stream, file.reading.languages)
+    first = next(blocks)
+    line, _, rest = first.lstrip().partition(b"\n")
+    if rest.strip() and isinstance(_parse(line), dict):
+        return _records(file, _json_lines(chain([first], blocks)))
+    value = _parse(whole(chain([first], blocks)))
+    if isinstance(value, str):
+        raise ReadError("damaged", value)
+    items = value if isinstance(value, list) else [value]
+    if items and all(isinstance(item, dict) and "documents" in item for item in items):
+        return (_bioc(file, document) for item in items for document in item["documents"])
+    return _records(file, enumerate(map(_as_fields, items), 1))
+
+
+def read_csv(file: File) -> Records:
+    return _read_table(file, ".csv")
+
+
+def read_xlsx(file: File) -> Records:
+    return _read_table(file, ".xlsx")
+
+
+def read_parquet(file: File) -> Records:
+    return _read_table(file, ".parquet")
+
+
+def _read_table(file: File, suffix: str) -> Records:
+    def is_header(names: list[str]) -> bool:
+        return _text(dict.fromkeys(names, ""), _text_columns(file.reading)) is not None
+
+    try:
+        yield from _records(
+            file, scan_table(file.stream, f"table{suffix}", file.reading.languages, is_header)
+        )
+    except HeaderError as error:
+        raise ReadError("no_text_column", _no_text_column(error.names, file.reading)) from None
+
+
+def _json_lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, dict[str, Any] | str]]:
+    lines = chain.from_iterable(block.splitlines() for block in blocks)
+    return ((number, _as_fields(_parse(line))) for number, line in enumerate(lines, 1) if line.strip())
+
+
+def _parse(data: bytes) -> dict[str, Any] | list[Any] | str:
+    """An object or a list, or else the reason why not."""
+    try:
+        try:
+            value = orjson.loads(data)
+        except orjson.JSONDecodeError:
+            # Python and JavaScript write NaN, raw tabs and half emoji, which strict JSON forbids.
+            lax = json.dumps(json.loads(data, strict=False), ensure_ascii=False)
+            value = json.loads(lax.encode(errors="ignore"))
+    except (ValueError, RecursionError) as error:
+        return f"it is not valid JSON ({getattr(error, 'msg', 'nested too deeply')}): correct it"
+    return value if isinstance(value, dict | list) else _as_fields(None)
+
+
+def _as_fields(value: Any) -> dict[str, Any] | str:
+    return value if isinstance(value, dict | str) else 'it is no JSON object: write {"text": "..."}'
+
+
+def _records(file: File, rows: _Numbered) -> Records:
+    reading = file.reading
+    columns = _text_columns(reading)
+    patient = reading.patient if reading.patient not in ("folder", "document") else None
+    for number, fields in rows:
+        if isinstance(fields, str):
+            yield Unreadable(f"{file.name}:{number}", "bad_record", fields)
+        elif (text := _text(fields, columns)) is None:
+            yield Unreadable(
+                f"{file.name}:{number}", "no_text_column", _no_text_column(list(fields), reading)
+            )
+        else:
+            name = _field(fields, reading.id_column) or f"{file.name}:{number}"
+            yield Record(name, text, (_field(fields, patient) or None) if patient else None)
+
+
+def _text_columns(reading: Reading) -> list[Sequence[str]]:
+    """The choices, best first; the columns of one choice are joined."""
+    if reading.text_column:
+        return [reading.text_column]
+    return [[name] for lang in ("en", *reading.languages) for name in language_facts(lang, "columns")["text"]]
+
+
+def _text(fields: dict[str, Any], choices: list[Sequence[str]]) -> str | None:
+    for names in choices:
+        values = [_field(fields, name) for name in names]
+        if None not in values:
+            return "\n".join(filter(None, values))
+    return None
+
+
+def _field(fields: dict[str, Any], name: str) -> str | None:
+    """In any letter case; `meta.patient` reaches into an object. None if there is no such field."""
+    if name not in fields:
+        fields, name = {key.strip().lower(): value for key, value in fields.items()}, name.strip().lower()
+    if name in fields:
+        return None if isinstance(fields[name], dict) else cell_text(fields[name])
+    outer, _, inner = name.partition(".")
+    return _field(fields[outer], inner) if isinstance(fields.get(outer), dict) else None
+
+
+def _no_text_column(names: list[str], reading: Reading) -> str:
+    wanted = next((name for name in reading.text_column or ["text"] if name not in names), "text")
+    # A table without a header has its first record in the place of names.
+    shown = [name for name in names[:20] if 0 < len(name) <= 40 and not reading.private]
+    remedy = f"set the text column; {suggest(wanted, shown)}" if shown else "set the text column"
+    return f"it has no field or column '{wanted}': {remedy}"
+
+
+def _bioc(file: File, document: dict[str, Any]) -> Record:
+    raise NotImplementedError

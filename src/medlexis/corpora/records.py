@@ -1,0 +1,76 @@
+"""What readers are given, and what they give."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from medlexis.core.decoding import LimitError, check_record_size
+from medlexis.core.errors import InputError
+from medlexis.core.settings import Language
+from medlexis.corpora.sources import ReaderOptions
+
+
+class Reading(ReaderOptions):
+    """All the settings that decide what is read from a file."""
+
+    languages: tuple[Language, ...]
+    patient: str | None = None
+    private: bool = False  # Whether even column names stay out of messages.
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    stream: BinaryIO  # Decompressed.
+    reading: Reading
+
+
+@dataclass(slots=True)
+class Record:
+    """A document's text; or, where that takes long to extract, its `data` in the format `markup`."""
+
+    id: str
+    text: str = ""
+    patient: str | None = None
+    markup: str | None = None
+    data: bytes = b""
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A file or record that gave no document. `reason` is for counting; `detail` never quotes the text."""
+
+    name: str
+    reason: str
+    detail: str
+
+
+Records = Iterator[Record | Unreadable]
+
+
+def whole(blocks: Iterable[bytes]) -> bytes:
+    """For a format that must be in memory at once."""
+    data = bytearray()
+    for block in blocks:
+        data += block
+        check_record_size(len(data))
+    return bytes(data)
+
+
+class ReadError(InputError):
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def unreadable(name: str, error: Exception) -> Unreadable:
+    """Parsers fail in many ways on a damaged file, and only our own messages are sure not to quote it."""
+    if isinstance(error, ReadError):
+        return Unreadable(name, error.reason, str(error))
+    if isinstance(error, InputError):
+        return Unreadable(name, "over_limit" if isinstance(error, LimitError) else "damaged", str(error))
+    if isinstance(error, PermissionError | FileNotFoundError):
+        return Unreadable(name, "no_access", f"{error.strerror}: check the file and its rights")
+    if isinstance(error, MemoryError | ImportError) or (isinstance(error, OSError) and error.errno):
+        raise error  # The machine's fault, such as a full disk: it must not be stored as the file's.
+    return Unreadable(name, "damaged", f"it is cut short or damaged ({type(error).__name__}): copy it again")
