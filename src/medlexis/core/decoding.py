@@ -54,28 +54,39 @@ def plain_suffix(name: str) -> str:
     return PurePosixPath(plain_name(name)).suffix.lower()
 
 
-def decode(data: bytes, languages: Sequence[str]) -> str:
+def declared_encoding(markup: bytes) -> str | None:
+    """The legacy encoding that HTML, XML or an HTTP header names."""
+    from charset_normalizer.utils import any_specified_encoding
+
+    name = any_specified_encoding(b" ".join(re.findall(rb"(?i)(?:charset|encoding)=.{3,20}", markup[:2048])))
+    # As in browsers, Latin-1 stands for its Windows superset.
+    return "cp1252" if name in ("latin_1", "ascii") else None if not name or name.startswith("utf") else name
+
+
+def decode(data: bytes, languages: Sequence[str], declared: str | None = None) -> str:
     """Unicode, or a legacy encoding of one of the languages. Lines end in `\\n`."""
-    return open_text(io.BytesIO(data), languages).read()
+    return open_text(io.BytesIO(data), languages, declared).read()
 
 
-def open_text(stream: BinaryIO, languages: Sequence[str]) -> TextIO:
+def open_text(stream: BinaryIO, languages: Sequence[str], declared: str | None = None) -> TextIO:
     """As `decode`, in bounded memory."""
-    return io.TextIOWrapper(stream_of(utf8_blocks(stream, languages)), encoding="utf-8")
+    return io.TextIOWrapper(stream_of(utf8_blocks(stream, languages, declared)), encoding="utf-8")
 
 
-def utf8_blocks(stream: BinaryIO, languages: Sequence[str]) -> Iterator[bytes]:
-    """The text as UTF-8, in whole lines. Each block is checked, since a legacy byte may come late."""
+def utf8_blocks(
+    stream: BinaryIO, languages: Sequence[str], declared: str | None = None, end: bytes = b"\n"
+) -> Iterator[bytes]:
+    """The text as UTF-8, in blocks that stop at an `end`. Each is checked, since a legacy byte may come late."""
     head = stream.read(MB)
     blocks: Iterable[bytes] = chain([head], blocks_of(stream))
     if wide := _wide_encoding(head):
         blocks = (text.encode() for text in codecs.iterdecode(blocks, wide, "ignore"))
-    for block in _whole_lines(blocks):
+    for block in _whole_lines(blocks, end):
         block = block.removeprefix(codecs.BOM_UTF8)
         try:
             block.decode()
         except UnicodeDecodeError:
-            block = _decode_legacy(block, languages).encode()
+            block = _decode_legacy(block, languages, declared).encode()
         yield block
 
 
@@ -102,10 +113,10 @@ class _Blocks(io.RawIOBase):
         return size
 
 
-def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def _whole_lines(blocks: Iterable[bytes], mark: bytes) -> Iterator[bytes]:
     unfinished: list[bytes] = []
     for block in blocks:
-        if end := block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1:
+        if end := block.rfind(mark) + 1 or block.rfind(b"\r") + 1:
             yield b"".join([*unfinished, block[:end]])
             unfinished.clear()
         unfinished.append(block[end:])
@@ -124,16 +135,12 @@ def _wide_encoding(head: bytes) -> str | None:
     return None
 
 
-def _decode_legacy(block: bytes, languages: Sequence[str]) -> str:
+def _decode_legacy(block: bytes, languages: Sequence[str], declared: str | None) -> str:
     """By line, since exports that were joined or patched mix UTF-8 with a legacy encoding."""
-    from charset_normalizer import from_bytes
-
     lines = block.splitlines(keepends=True)
     counts = [_utf8_signs_and_strays(line) for line in lines]
     sample = b"".join(line for line, (_, strays) in zip(lines, counts, strict=True) if strays)
-    candidates = [name for lang in languages for name in language_facts(lang, "encodings")["candidates"]]
-    best = from_bytes(sample, cp_isolation=candidates, threshold=9, preemptive_behaviour=False).best()
-    encoding = best.encoding if best else candidates[0]
+    encoding = _legacy_encoding(sample, languages, declared)
     mostly_legacy = sum(strays - signs for signs, strays in counts) > 0
 
     def mend(strays: re.Match[str]) -> str:
@@ -145,6 +152,24 @@ def _decode_legacy(block: bytes, languages: Sequence[str]) -> str:
         else _STRAY_BYTES.sub(mend, line.decode(errors="surrogateescape"))
         for line, (signs, strays) in zip(lines, counts, strict=True)
     )
+
+
+def _legacy_encoding(sample: bytes, languages: Sequence[str], declared: str | None) -> str:
+    from charset_normalizer import from_bytes
+
+    # Servers and editors declare cp1252 by default, so that one is only a candidate.
+    if declared and declared != "cp1252":
+        return declared
+    known = [name for lang in languages for name in language_facts(lang, "encodings")["candidates"]]
+    candidates = [declared, *known] if declared else known
+    # It is shown only the words in doubt and their neighbours, and enough of them for its statistics.
+    words = b"".join(re.findall(rb"[^\x80-\xff]{0,12}[\x80-\xff]+\w{0,12}", sample[: 1 << 16])) or sample
+    words = ((words[:4096] + b" ") * 128)[: max(len(words), 256)][:4096]
+    best = from_bytes(
+        words, steps=1, chunk_size=4096, threshold=9, cp_isolation=candidates,
+        preemptive_behaviour=False, language_threshold=0,
+    ).best()  # fmt: skip
+    return best.encoding if best else candidates[0]
 
 
 def _utf8_signs_and_strays(line: bytes) -> tuple[int, int]:

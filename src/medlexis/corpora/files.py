@@ -3,8 +3,8 @@
 import re
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from importlib import import_module
 from itertools import chain
 from typing import Any, BinaryIO
@@ -18,11 +18,14 @@ from medlexis.core.decoding import (
     plain_suffix,
     stream_of,
 )
+from medlexis.core.languages import language_facts
 from medlexis.core.tables import seekable
-from medlexis.corpora.inputs import Input, is_hidden
+from medlexis.corpora.inputs import Input, is_hidden, readable_name
 from medlexis.corpora.records import File, ReadError, Reading, Record, Records, Unreadable, unreadable, whole
 
 NESTING_LIMIT = 4
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # Flags of a zip's member.
+_Members = Iterator[tuple[str, Callable[[], Any]]]
 
 _SUFFIXES = {
     "text": ".txt .text",
@@ -39,7 +42,7 @@ _SUFFIXES = {
     "medline": ".nbib .medline",
     "warc": ".warc .wet",
     "zip": ".zip",
-    "tar": ".tar .tgz",
+    "tar": ".tar .tgz .txz .tbz2",
 }
 _FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 # How files start. These decide where the name says nothing, or only that it is text.
@@ -58,9 +61,7 @@ _READERS = {
     "text": "text.read_text",
     "jsonl": "fields.read_jsonl",
     "json": "fields.read_json",
-    "csv": "fields.read_csv",
-    "xlsx": "fields.read_xlsx",
-    "parquet": "fields.read_parquet",
+    **dict.fromkeys(["csv", "tsv", "xlsx", "parquet"], "fields.read_rows"),
     "xml": "xml.read_xml",
     "medline": "medline.read_medline",
     "warc": "warc.read_warc",
@@ -83,23 +84,26 @@ def read_input(file: Input, reading: Reading) -> Records:
         yield unreadable(file.name, error)
 
 
-def extract(found: Record | Unreadable, reading: Reading) -> Record | Unreadable:
-    """The record with its text."""
-    if isinstance(found, Unreadable):
-        return found
-    if found.markup:
+def extract(found: Record | Unreadable, reading: Reading) -> Records:
+    """The record with its text, and a report of any part of it that was lost."""
+    if isinstance(found, Record) and found.markup:
         try:
-            text = _function(_EXTRACTORS[found.markup])(found.data, reading.languages)
+            parts = list(_function(_EXTRACTORS[found.markup])(found.data, reading.languages))
         except Exception as error:
-            return unreadable(found.id, error)
-        found = Record(found.id, text, found.patient)
-    return found if found.text and not found.text.isspace() else _empty(found.id)
+            yield unreadable(found.id, error)
+            return
+        yield from (unreadable(found.id, part) for part in parts if isinstance(part, ReadError))
+        found = Record(found.id, "\n".join(part for part in parts if isinstance(part, str)), found.patient)
+    yield (
+        _empty(found.id) if isinstance(found, Record) and (not found.text or found.text.isspace()) else found
+    )
 
 
 def _empty(name: str) -> Unreadable:
     return Unreadable(name, "empty", "it holds no text")
 
 
+@cache
 def _function(name: str) -> Callable[..., Any]:
     module, function = name.split(".")
     return getattr(import_module(f"medlexis.corpora.readers.{module}"), function)
@@ -118,10 +122,10 @@ class _Unpacker:
         try:
             head, stream = self._decompressed(packed, depth)
             kind = self._format(name, head, depth)
-            if kind in ("zip", "tar"):
+            if kind in _ARCHIVES:
                 yield from self._read_archive(name, kind, stream, depth)
             else:
-                yield from self._read_file(File(name, stream, self._reading), kind, depth)
+                yield from self._read_file(File(name, kind, stream, self._reading))
         except Exception as error:
             if depth and isinstance(error, _BombError):
                 raise
@@ -151,12 +155,7 @@ class _Unpacker:
             raise ReadError("empty", "the file is empty")
         suffix = plain_suffix(name)
         kind = _FORMAT_OF.get(suffix)
-        is_container = kind in ("zip", "tar") and self._reading.format not in ("docx", "xlsx")
-        if (
-            self._reading.format
-            and not is_container
-            and not (depth and self._reading.format in ("zip", "tar"))
-        ):
+        if self._reading.format and kind not in _ARCHIVES:
             kind = self._reading.format
         elif kind == "text" or not suffix[1:].isalpha() or (not kind and self._file.named and not depth):
             start = _start(head)
@@ -172,24 +171,21 @@ class _Unpacker:
     def _read_archive(self, name: str, kind: str, stream: BinaryIO, depth: int) -> Records:
         if depth >= NESTING_LIMIT:
             raise LimitError(f"archives are nested over {NESTING_LIMIT} deep: unpack it first")
-        with closing(
-            _zip_members(stream, self._reading) if kind == "zip" else _tar_members(stream, self._reading)
-        ) as members:
-            for member, open_member in members:
-                if not is_hidden(member):
-                    inner = f"{name}/{member.removeprefix('./')}"
-                    try:
-                        content = open_member()
-                    except Exception as error:
-                        yield unreadable(inner, error)
-                    else:
-                        yield from self.read(inner, content, depth + 1)
+        for member, open_member in _ARCHIVES[kind](stream, self._reading.languages):
+            if not is_hidden(member):
+                inner = f"{name}/{member.removeprefix('./')}"
+                try:
+                    content = open_member()
+                except Exception as error:
+                    yield unreadable(inner, error)
+                else:
+                    yield from self.read(inner, content, depth + 1)
 
-    def _read_file(self, file: File, kind: str, depth: int) -> Records:
-        if kind in _EXTRACTORS:
-            records = iter([Record(file.name, markup=kind, data=whole(blocks_of(file.stream)))])
+    def _read_file(self, file: File) -> Records:
+        if file.format in _EXTRACTORS:
+            records = iter([Record(file.name, markup=file.format, data=whole(blocks_of(file.stream)))])
         else:
-            records = _function(_READERS[kind])(file)
+            records = _function(_READERS[file.format])(file)
         # Where an archive was given, its folders are the patients; a loose file belongs to its own folder.
         folders = file.name.split("/")[self._file.named : -1] or [self._file.path.parent.name]
         found = None
@@ -221,15 +217,31 @@ def _is_binary(head: bytes) -> bool:
     return len(controls.findall(text)) > 2 + len(text) / 50
 
 
-def _zip_members(stream: BinaryIO, reading: Reading) -> Any:
+def _zip_members(stream: BinaryIO, languages: Sequence[str]) -> _Members:
+    def open_member(member: zipfile.ZipInfo) -> Any:
+        if member.flag_bits & _ENCRYPTED:
+            raise ReadError("locked", "it needs a password: unpack it first")
+        return archive.open(member)
+
     with seekable(stream) as file, zipfile.ZipFile(file) as archive:
         for member in archive.infolist():
+            name = member.filename
+            if not (name.isascii() or member.flag_bits & _UTF8_NAME):
+                name = decode(
+                    name.encode("cp437"), languages, language_facts(languages[0], "encodings")["dos"]
+                )
             if not member.is_dir():
-                yield member.filename, lambda member=member: archive.open(member)
+                yield name, partial(open_member, member)
 
 
-def _tar_members(stream: BinaryIO, reading: Reading) -> Any:
+def _tar_members(stream: BinaryIO, languages: Sequence[str]) -> _Members:
     with tarfile.open(fileobj=stream, mode="r|") as archive:
-        for member in archive:
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # Or it would keep millions of them.
             if member.isfile():
-                yield member.name, lambda member=member: archive.extractfile(member)
+                yield readable_name(member.name, languages), partial(archive.extractfile, member)
+    for _ in blocks_of(stream):  # A compressed file's checksum comes at its very end.
+        pass
+
+
+_ARCHIVES = {"zip": _zip_members, "tar": _tar_members}

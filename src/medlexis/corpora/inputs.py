@@ -27,6 +27,11 @@ def is_hidden(name: str) -> bool:
     return any(part.startswith(_LITTER) and part not in (".", "..") for part in name.split("/"))
 
 
+def readable_name(name: str, languages: Sequence[str]) -> str:
+    """Names too come in legacy encodings."""
+    return name if name.isascii() else decode(os.fsencode(name), languages)
+
+
 def find_inputs(source: Source, languages: Sequence[str]) -> list[Input]:
     """Each file once, in a fixed order."""
     found: dict[Path, Input] = {}
@@ -61,7 +66,7 @@ def _files(path: Path, languages: Sequence[str]) -> Iterator[Input]:
         for file in _walk(Path(match), ()):
             name = str(file).removeprefix(str(root)).lstrip(os.sep).replace(os.sep, "/")
             if named or not is_hidden(name):
-                yield Input(file, name if name.isascii() else decode(os.fsencode(name), languages), named)
+                yield Input(file, readable_name(name, languages), named)
 
 
 def _parents(names: list[str]) -> set[Path]:

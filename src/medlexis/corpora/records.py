@@ -1,5 +1,6 @@
 """What readers are given, and what they give."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -8,6 +9,16 @@ from medlexis.core.decoding import LimitError, check_record_size
 from medlexis.core.errors import InputError
 from medlexis.core.settings import Language
 from medlexis.corpora.sources import ReaderOptions
+
+_MACHINE_FAULTS = (
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EMFILE,
+    errno.ENFILE,
+    errno.ENOMEM,
+    errno.EIO,
+    errno.ECHILD,
+)
 
 
 class Reading(ReaderOptions):
@@ -21,6 +32,7 @@ class Reading(ReaderOptions):
 @dataclass(frozen=True, slots=True)
 class File:
     name: str
+    format: str
     stream: BinaryIO  # Decompressed.
     reading: Reading
 
@@ -69,8 +81,10 @@ def unreadable(name: str, error: Exception) -> Unreadable:
         return Unreadable(name, error.reason, str(error))
     if isinstance(error, InputError):
         return Unreadable(name, "over_limit" if isinstance(error, LimitError) else "damaged", str(error))
+    if isinstance(error, RecursionError):
+        return Unreadable(name, "over_limit", "it is nested too deeply: convert it to plain text")
     if isinstance(error, PermissionError | FileNotFoundError):
         return Unreadable(name, "no_access", f"{error.strerror}: check the file and its rights")
-    if isinstance(error, MemoryError | ImportError) or (isinstance(error, OSError) and error.errno):
+    if isinstance(error, MemoryError | ImportError) or getattr(error, "errno", None) in _MACHINE_FAULTS:
         raise error  # The machine's fault, such as a full disk: it must not be stored as the file's.
     return Unreadable(name, "damaged", f"it is cut short or damaged ({type(error).__name__}): copy it again")

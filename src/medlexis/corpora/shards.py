@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -67,16 +68,17 @@ def plan_shards(corpus: CorpusSettings, workspace: Workspace) -> list[Shard]:
 
 
 def read_shard(shard: Shard) -> Iterator[Document | Unreadable]:
-    rows = zip(*(column.to_pylist() for column in _read_part(shard.path).columns), strict=True)
-    for row, (name, text, patient, markup, data, reason) in enumerate(rows):
+    for row, (name, text, patient, markup, data, reason) in enumerate(_rows(shard.path)):
         name = shard.new_ids.get(row, name)
-        found = Unreadable(name, reason, text) if reason else Record(name, text, patient, markup, data)
-        if isinstance(found := extract(found, shard.reading), Record):
-            if shard.reading.patient == "document":
-                patient = f"{shard.source}/{patient}"
-            yield Document(name, shard.source, found.text, patient=patient)
-        else:
-            yield found
+        stored = Unreadable(name, reason, text) if reason else Record(name, text, patient, markup, data)
+        if shard.reading.patient == "document":
+            patient = f"{shard.source}/{patient}"
+        for found in extract(stored, shard.reading):
+            yield (
+                Document(name, shard.source, found.text, patient=patient)
+                if isinstance(found, Record)
+                else found
+            )
 
 
 def _digest(path: Path) -> str | None:
@@ -110,8 +112,8 @@ def _read_batch(out: Path, batch: list[Input], reading: Reading) -> None:
     rows: list[tuple[object, ...]] = []
     number = size = 0
     for file in batch:
-        for found in read_input(file, reading):
-            found = found if is_big else extract(found, reading)
+        records = read_input(file, reading)
+        for found in records if is_big else (done for record in records for done in extract(record, reading)):
             if size >= SHARD_BYTES:
                 _write_part(out, number, rows)
                 rows, number, size = [], number + 1, 0
@@ -135,22 +137,23 @@ def _write_part(out: Path, number: int, rows: list[tuple[object, ...]]) -> None:
     (out / "part").rename(out / f"{number:06d}-{file_digest(out / 'part')}.arrow")
 
 
-def _read_part(path: Path, columns: list[str] | None = None) -> pa.Table:
-    return feather.read_table(path, columns, use_threads=False)
+def _rows(part: Path, columns: list[str] | None = None) -> Iterator[tuple[Any, ...]]:
+    table = feather.read_table(part, columns, use_threads=False)
+    return zip(*(column.to_pylist() for column in table.columns), strict=True)
 
 
 def _new_ids(parts: list[Path]) -> Iterator[dict[int, str]]:
     """Records keep the ids that they came with; a second `7` becomes `7~2`. Holds 8 bytes a record."""
 
     def ids(part: Path) -> list[str]:
-        return _read_part(part, ["id"])["id"].to_pylist()
+        return ["" if reason else name for name, reason in _rows(part, ["id", "reason"])]
 
     hashes = [np.fromiter(map(hash, ids(part)), np.int64) for part in parts]
     values, counts = np.unique(np.concatenate([np.empty(0, np.int64), *hashes]), return_counts=True)
     repeated = values[counts > 1]
     seen: Counter[str] = Counter()
     for part, hashed in zip(parts, hashes, strict=True):
-        rows = np.flatnonzero(np.isin(hashed, repeated)).tolist()
+        rows = np.flatnonzero(np.isin(hashed, repeated) & (hashed != hash(""))).tolist()
         names, new_ids = ids(part) if rows else [], {}
         for row in rows:
             seen[names[row]] += 1

@@ -12,8 +12,8 @@ from medlexis.core.document import Domain
 from medlexis.core.settings import Language, OneOrMore, RecipePath, Settings
 
 FileFormat = Literal[
-    "text", "markdown", "html", "pdf", "docx", "jsonl", "json", "csv", "xlsx", "parquet",
-    "xml", "medline", "warc", "zip", "tar",
+    "text", "markdown", "html", "pdf", "docx", "jsonl", "json", "csv", "tsv", "xlsx", "parquet",
+    "xml", "medline", "warc",
 ]  # fmt: skip
 GLOB_SIGNS = frozenset("*?[")
 

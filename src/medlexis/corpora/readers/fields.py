@@ -11,6 +11,7 @@ from medlexis.core.decoding import utf8_blocks
 from medlexis.core.errors import suggest
 from medlexis.core.languages import language_facts
 from medlexis.core.tables import HeaderError, cell_text, scan_table
+from medlexis.corpora.readers.bioc import bioc_record
 from medlexis.corpora.records import File, ReadError, Reading, Record, Records, Unreadable, whole
 
 # A row's number and its fields, or the reason why it has none.
@@ -33,29 +34,17 @@ def read_json(file: File) -> Records:
         raise ReadError("damaged", value)
     items = value if isinstance(value, list) else [value]
     if items and all(isinstance(item, dict) and "documents" in item for item in items):
-        return (_bioc(file, document) for item in items for document in item["documents"])
+        return (bioc_record(document, file.name) for item in items for document in item["documents"])
     return _records(file, enumerate(map(_as_fields, items), 1))
 
 
-def read_csv(file: File) -> Records:
-    return _read_table(file, ".csv")
-
-
-def read_xlsx(file: File) -> Records:
-    return _read_table(file, ".xlsx")
-
-
-def read_parquet(file: File) -> Records:
-    return _read_table(file, ".parquet")
-
-
-def _read_table(file: File, suffix: str) -> Records:
+def read_rows(file: File) -> Records:
     def is_header(names: list[str]) -> bool:
         return _text(dict.fromkeys(names, ""), _text_columns(file.reading)) is not None
 
     try:
         yield from _records(
-            file, scan_table(file.stream, f"table{suffix}", file.reading.languages, is_header)
+            file, scan_table(file.stream, f"the table.{file.format}", file.reading.languages, is_header)
         )
     except HeaderError as error:
         raise ReadError("no_text_column", _no_text_column(error.names, file.reading)) from None
@@ -131,7 +120,3 @@ def _no_text_column(names: list[str], reading: Reading) -> str:
     shown = [name for name in names[:20] if 0 < len(name) <= 40 and not reading.private]
     remedy = f"set the text column; {suggest(wanted, shown)}" if shown else "set the text column"
     return f"it has no field or column '{wanted}': {remedy}"
-
-
-def _bioc(file: File, document: dict[str, Any]) -> Record:
-    raise NotImplementedError

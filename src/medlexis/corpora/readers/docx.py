@@ -1,0 +1,46 @@
+"""Word documents: the body and notes as they stand, without headers, field codes or deleted text."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+from lxml import etree
+
+from medlexis.core.decoding import blocks_of
+from medlexis.core.tables import open_office_file
+from medlexis.corpora.readers.markup import check_tree_size, paragraphs
+from medlexis.corpora.records import whole
+
+_PARTS = ("word/document", "word/footnotes", "word/endnotes")
+_BLOCKS = frozenset(["p", "br", "cr"])
+_SKIPPED = frozenset(["pPr", "del", "moveFrom", "Fallback"])
+
+
+def docx_text(data: bytes, languages: Sequence[str]) -> list[str]:
+    archive = open_office_file(io.BytesIO(data))
+    parts = [name for part in _PARTS for name in archive.namelist() if name.startswith(part)]
+    if not parts:
+        raise KeyError(_PARTS[0])
+    return [paragraph for name in parts for paragraph in _part_text(whole(blocks_of(archive.open(name))))]
+
+
+def _part_text(xml: bytes) -> list[str]:
+    check_tree_size(len(xml), xml.count(b"<"))
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True, huge_tree=True)
+    root = etree.fromstring(xml, parser)
+    for element in root.iter(etree.Element):
+        # Outside a text element, white space is only the layout of the XML.
+        element.tail = None
+        element.text = element.text if element.tag.endswith("}t") else _character(element)
+    for alignment in root.iter("{*}vertAlign"):
+        if "superscript" in alignment.values():
+            for text in list(alignment.getparent().itersiblings("{*}t")):
+                text.tag = "sup"
+    return paragraphs(root, _BLOCKS, _SKIPPED)
+
+
+def _character(element: Any) -> str | None:
+    namespace, _, tag = element.tag.rpartition("}")
+    if tag == "sym":
+        return chr(0xF000 | int(element.get(f"{namespace}}}char"), 16) & 0xFF)
+    return {"tab": " ", "noBreakHyphen": "-"}.get(tag)

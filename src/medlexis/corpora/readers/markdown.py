@@ -1,0 +1,19 @@
+"""Markdown, without its marks, front matter and code blocks."""
+
+import re
+from collections.abc import Sequence
+
+from markdown_it import MarkdownIt
+
+from medlexis.core.decoding import decode
+from medlexis.corpora.readers.markup import html_paragraphs
+
+_FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
+# Indented text is more often a quotation or a converter's doing than code.
+_PARSER = MarkdownIt().enable(["table", "strikethrough"]).disable("code")
+
+
+def markdown_text(data: bytes, languages: Sequence[str]) -> list[str]:
+    # In 5*10*3 the stars multiply.
+    text = re.sub(r"(?<=\d)\*(?=\d)", r"\\*", _FRONT_MATTER.sub("", decode(data, languages)))
+    return html_paragraphs(_PARSER.render(text))

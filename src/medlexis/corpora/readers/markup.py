@@ -1,0 +1,86 @@
+"""What the readers of formatted text share: paragraphs from a tree, superscripts and symbol fonts."""
+
+import html
+import re
+from collections.abc import Container, Iterator
+from typing import Any
+
+from lxml import etree
+
+from medlexis.core.decoding import check_record_size
+
+_RAISED = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
+# Word stores characters of the Symbol font in the private use area. Losing one would turn µg into g.
+_SYMBOLS = str.maketrans(
+    "".join(chr(0xF000 + ord(key)) for key in "abgdekmlcwD£³±´°»®-<>=+ "), "αβγδεκμλχωΔ≤≥±×°≈→−<>=+ "
+)
+_SYMBOL_BULLET = re.compile(r"^[\uf000-\uf060\uf06c\uf06e-\uf0a2\uf0a4-\uf0af\uf0b7-\uf0ff]\s*")
+_NUMBER = "[⁰¹²³⁴-⁹]+"
+# After a word or a full stop, a raised number cites a source. After 10 or a unit, it is an exponent.
+_CITATION = re.compile(
+    rf"(?:(?<=[^\W\d⁰¹²³⁴-⁹]{{4}})|(?<=[^⁰¹²³⁴-⁹][.,;:])){_NUMBER}(?:[,⁻] ?{_NUMBER})*+(?![\w⁺⁻])"
+)
+_UNUSUAL = re.compile("[⁰¹²³⁴-⁹\xad\ue000-\uf8ff]")
+_PRIVATE = re.compile("[\xad\ue000-\uf8ff]")
+
+HTML_BLOCKS = frozenset(
+    ["address", "article", "aside", "blockquote", "br", "caption", "dd", "div", "dt", "figcaption", "footer", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "ol", "p", "section", "table", "td", "th", "title", "tr", "ul"]
+)
+_HTML_SKIPPED = frozenset(["script", "style", "pre"])
+
+
+def raised(text: str) -> str:
+    """A superscript as Unicode has it, so that 10⁹ never becomes 109. Words, as in 2nd, stay level."""
+    return text.strip().translate(_RAISED) if re.fullmatch(r"[-−–+\d,\s]*\d[-−–+\s]*", text) else text
+
+
+def tidy(paragraph: str) -> str:
+    """On one line, and without citation marks."""
+    if _UNUSUAL.search(paragraph):
+        paragraph = _SYMBOL_BULLET.sub("• ", paragraph.lstrip()).translate(_SYMBOLS)
+        paragraph = _CITATION.sub("", _PRIVATE.sub("", paragraph))
+    return " ".join(paragraph.split())
+
+
+def check_tree_size(size: int, tags: int) -> None:
+    """In memory, a tag takes far more than its bytes."""
+    check_record_size(size + 50 * tags)
+
+
+def parse_html(text: str) -> Any:
+    from lxml.html import HTMLParser
+
+    check_tree_size(len(text), text.count("<"))
+    parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    tree = etree.fromstring(text.encode(), parser)
+    if any(error.level_name == "FATAL" for error in parser.error_log):
+        raise RecursionError  # The parser gives up at its limit of nesting, and returns the start.
+    return parser.makeelement("html") if tree is None else tree
+
+
+def html_paragraphs(text: str) -> list[str]:
+    """All the text of HTML that has no page around it."""
+    return paragraphs(parse_html(text), HTML_BLOCKS, _HTML_SKIPPED)
+
+
+def paragraphs(root: Any, blocks: Container[str] = (), skipped: Container[str] = ()) -> list[str]:
+    """The text under an element, cut where each of `blocks` starts and ends."""
+    return list(filter(None, map(tidy, "".join(_pieces(root, blocks, skipped)).split("\0"))))
+
+
+def _pieces(element: Any, blocks: Container[str], skipped: Container[str]) -> Iterator[str]:
+    yield element.text or ""
+    for child in element:
+        if child.tag is etree.Entity:  # No DTD is loaded, but those of publishers use HTML's names.
+            yield html.unescape(child.text).replace(child.text, "")
+        elif (tag := child.tag.rpartition("}")[2]) in skipped:
+            yield "\0" if tag in blocks else ""
+        elif tag == "sup":
+            yield raised("".join(_pieces(child, blocks, skipped)))
+        elif tag in blocks:
+            yield "\0"
+            yield from _pieces(child, blocks, skipped)
+            yield "\0"
+        else:
+            yield from _pieces(child, blocks, skipped)
+        yield child.tail or ""

@@ -1,0 +1,127 @@
+"""PDF: the text of the pages that have a sound one, and a report of those that do not."""
+
+import atexit
+import errno
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from medlexis.core.decoding import check_record_size
+from medlexis.corpora.readers.pdf_layout import Line, reflow, without_margins
+from medlexis.corpora.records import ReadError
+
+SECONDS_A_PAGE = 10
+
+_CAUSES = {
+    "scan": "are scans or pictures with no text: run OCR on them, as with OCRmyPDF",
+    "garbled": "have a font or OCR layer that does not give the real letters: run OCR on them again",
+    "locked": "it needs a password: save a copy without one",
+    "damaged": "it is damaged, or not a PDF: copy it again",
+}
+_UNMAPPED = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
+_WORD = re.compile(r"[^\W\d_]\w{2,}")
+# Russian read as Latin: by OCR (`JreqeHHe`, `KJrr4`), or by a font with a one-byte encoding (`Ïàöèåíò`).
+_LOOK_ALIKES = re.compile("[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[a-z][0-9][a-z]|[À-ÿ]{3}")
+
+
+def pdf_text(data: bytes, languages: Sequence[str]) -> Iterator[str | ReadError]:
+    found = _PARSER.pages(data)
+    pages = without_margins([lines for lines, _ in found])
+    faults = [_fault(lines, pictured) for lines, (_, pictured) in zip(pages, found, strict=True)]
+    sound = [lines for lines, fault in zip(pages, faults, strict=True) if lines and not fault]
+    lost = Counter(filter(None, faults)) or Counter({} if sound else {"scan": len(pages)})
+    errors = [
+        ReadError(fault, f"{n} of {len(pages)} pages {_CAUSES[fault]}") for fault, n in lost.most_common()
+    ]
+    # A cover page does not make a scan readable.
+    if errors and 4 * len(sound) < lost.total():
+        raise errors[0]
+    lines = [line for page in sound for line in page]
+    broken = {at for at, line in enumerate(lines) if _is_unmapped(line.text)}
+    yield from reflow([line._replace(text="") if at in broken else line for at, line in enumerate(lines)])
+    if broken:
+        errors.append(ReadError("garbled", f"{len(broken)} of {len(lines)} lines {_CAUSES['garbled']}"))
+    yield from (ReadError(f"partly_{error.reason}", str(error)) for error in errors)
+
+
+def _is_unmapped(text: str) -> bool:
+    return len(_UNMAPPED.findall(text)) > 1 + len(text) / 20
+
+
+def _fault(lines: list[Line], pictured: bool) -> str | None:
+    text = " ".join(line.text for line in lines)
+    words = _WORD.findall(" ".join(line.text for line in lines if not _is_unmapped(line.text)))
+    if pictured and len(words) < 5:
+        return "scan"
+    # A font with no Unicode map leaves only digits and punctuation, or control characters.
+    if len(text) > 5 and 20 * sum(map(len, words)) < len(text) and re.search(r"[^\w\s.,]|\s[.,]", text):
+        return "garbled"
+    odd = {word for word in words if _LOOK_ALIKES.search(word)}
+    return "garbled" if len(odd) >= 2 and len(odd) > 0.3 * len(set(words)) else None
+
+
+class _Parser:
+    """The process that runs PDFium: started when first needed, and again after a file has ended it."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        atexit.register(self.stop)
+
+    def pages(self, data: bytes) -> list[tuple[list[Line], bool]]:
+        """Each page's lines, and whether it is a picture with little text."""
+        with self._lock:
+            try:
+                *pages, fault = self._answers(data)
+            except BaseException:
+                self.stop()
+                raise
+        if fault:
+            raise ReadError(fault, _CAUSES[fault])
+        return [([Line(*line) for line in lines], pictured) for lines, pictured in pages]
+
+    def stop(self) -> None:
+        if self._process:
+            with suppress(BrokenPipeError), self._process as process:
+                process.kill()
+        self._process = None
+
+    def _answers(self, data: bytes) -> Iterator[Any]:
+        command = [sys.executable, "-P", "-m", f"{__name__}_process", str(SECONDS_A_PAGE)]
+        process: Any = self._process or subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
+        self._process = process
+        with suppress(BrokenPipeError):
+            process.stdin.write(b"%d\n%b" % (len(data), data))
+            process.stdin.flush()
+        size = 0
+        while (line := process.stdout.readline()).endswith(b"\n"):
+            check_record_size(size := size + len(line))
+            yield (answer := orjson.loads(line))
+            if not isinstance(answer, list):
+                return
+        status = process.wait()
+        if status == -signal.SIGPROF:
+            raise ReadError("over_limit", f"a page took over {SECONDS_A_PAGE} s: print the file to a new PDF")
+        if -status in (
+            signal.SIGSEGV,
+            signal.SIGABRT,
+            signal.SIGTRAP,
+            signal.SIGILL,
+            signal.SIGBUS,
+            signal.SIGFPE,
+        ):
+            raise ReadError("damaged", "it crashed the PDF parser: print the file to a new PDF")
+        raise OSError(errno.ECHILD, f"the PDF parser's process ended with status {status}")
+
+
+_PARSER = _Parser()

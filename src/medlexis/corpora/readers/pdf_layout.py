@@ -1,0 +1,159 @@
+"""From the lines of a PDF's pages to paragraphs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from medlexis.corpora.readers.markup import tidy
+
+_MARGIN_LINES = 3
+_PAGE_NUMBER = re.compile(r"[-–— ]*\d{1,4}[-–— ]*")
+_ITEM = re.compile(
+    r"[•·▪■●○◦►➢✓*\uf000-\uf060\uf06e-\uf0a2\uf0a7\uf0b7-\uf0ff]|[-−–—o]\s|\w{1,2}\)\s|\d{1,2}(\.\d+)*\.\s"
+)
+_ENDED = re.compile(r"[.!?:;][\W⁰¹²³⁴-⁹]*$")
+_BREAK = "\ufffe"
+_BROKEN_WORD = re.compile(rf"(?<!\w)(\w*+){_BREAK}(?=(\w*))")
+
+
+class Line(NamedTuple):
+    text: str
+    left: float
+    right: float
+    y: float  # Upwards.
+    size: float
+
+
+def without_margins(pages: list[list[Line]]) -> list[list[Line]]:
+    """Without running headers, footers and page numbers, and with columns from left to right."""
+    edges = [_edges(page) for page in pages]
+    uses = Counter(
+        key
+        for number, sides in enumerate(edges)
+        for key in {k for side in sides for line in side for k in _keys(line, number)}
+    )
+    # Left and right pages may have different headers, and the first page none.
+    enough = max(2, min(len(pages) // 3, 5))
+    kept = []
+    for number, (page, sides) in enumerate(zip(pages, edges, strict=True)):
+        dropped = set()
+        for side in sides:
+            for line in side:
+                is_number = line is side[0] and _PAGE_NUMBER.fullmatch(line.text)
+                if not (is_number or max(uses[key] for key in _keys(line, number)) >= enough):
+                    break
+                dropped.add(line)
+        kept.append(_in_reading_order([line for line in page if line not in dropped]))
+    return kept
+
+
+def _edges(page: list[Line]) -> list[list[Line]]:
+    """The lines at the top and at the bottom that a gap sets apart from the body, outermost first."""
+    ordered = sorted(page, key=lambda line: line.y)
+    sides = []
+    for side in (ordered[: _MARGIN_LINES + 1], ordered[::-1][: _MARGIN_LINES + 1]):
+        gaps = [
+            at for at, (a, b) in enumerate(pairwise(side), 1) if abs(a.y - b.y) > 1.5 * min(a.size, b.size)
+        ]
+        sides.append(side[: max(gaps, default=0)])
+    return sides
+
+
+def _keys(line: Line, page: int) -> set[str]:
+    """What a header shares with those of other pages: all its text, but for a number that counts the pages."""
+    text = line.text
+    numbers = list(re.finditer(r"(?<!\d)\d{1,5}(?!\d)", text))[:20]
+    return {
+        text,
+        *(f"{text[: n.start()]}{text[n.end() :]}".strip() + f"\n{int(n[0]) - page}" for n in numbers),
+    }
+
+
+def _in_reading_order(page: list[Line]) -> list[Line]:
+    """Files nearly always store columns in order. One that is stored after its right neighbour is moved."""
+    columns: list[list[Line]] = []
+    for line in page:
+        if not columns or line.y > columns[-1][-1].y + 3 * line.size:
+            columns.append([])
+        columns[-1].append(line)
+    for at in range(1, len(columns)):
+        first, second = columns[at - 1 : at + 1]
+        beside = second[0].y > first[-1].y and first[0].y > second[-1].y and min(len(first), len(second)) > 5
+        if beside and median(line.right for line in second) < median(line.left for line in first):
+            columns[at - 1 : at + 1] = second, first
+    return [line for column in columns for line in column]
+
+
+def reflow(lines: list[Line]) -> Iterator[str]:
+    """A line with no text stands for one that was lost."""
+    steps = [(a.y - b.y) / a.size for a, b in pairwise(lines) if 0.8 * a.size < a.y - b.y < 2.6 * a.size]
+    leading = sorted(steps)[len(steps) // 3] if steps else 1.2
+    paragraphs: list[list[str]] = []
+    latest: dict[int, list[str]] = {}  # By font size.
+    paragraph: list[str] = []
+    for at, line in enumerate(lines):
+        if not line.text:
+            latest.clear()
+            paragraph = []
+            continue
+        if not (paragraph and _goes_on(lines, at, leading)):
+            # A sentence resumes after a footnote or caption in another size.
+            paragraph = latest.get(round(line.size), []) if line.text[0].islower() else []
+            if not paragraph or _alike(lines[at - 1], line) or _ENDED.search(paragraph[-1]):
+                paragraphs.append(paragraph := [])
+        paragraph.append(re.sub(r"(?<=\w)[-‐\xad]$", _BREAK, line.text))
+        latest[round(line.size)] = paragraph
+    text = "\n".join(" ".join(paragraph) for paragraph in paragraphs).replace(f"{_BREAK} ", _BREAK)
+    return filter(None, map(tidy, _mend_words(text).split("\n")))
+
+
+def _alike(a: Line, b: Line) -> bool:
+    return abs(a.size - b.size) <= 0.08 * max(a.size, b.size)
+
+
+def _goes_on(lines: list[Line], at: int, leading: float) -> bool:
+    """Whether this line continues the one before."""
+    before, line = lines[at - 1 : at + 1]
+    below = 0 < before.y - line.y < 1.25 * leading * max(before.size, line.size)
+    if _ITEM.match(line.text) and (_ENDED.search(before.text) or not line.text[0].isdigit()):
+        return False
+    if not _alike(before, line):
+        return below and line.text[0].islower() and not _ENDED.search(before.text)
+    if before.text.endswith((_BREAK, "\xad")):
+        return True
+    # The line before was full if this line's first word would not have fitted on it.
+    column = [
+        other for other in lines[max(at - 5, 0) : at + 4] if abs(other.left - before.left) < 5 * line.size
+    ]
+    word = (line.right - line.left) * (len(line.text.split()[0]) + 4) / len(line.text)
+    full = len(before.text) > 25 and before.right + word > max(other.right for other in [before, *column])
+    if line.text[0].islower() or line.text[0] in ",.;)":
+        return full or not _ENDED.search(before.text)
+    if _ENDED.search(before.text):
+        return full and below and line.left < before.left + line.size / 2
+    new_column = line.y > before.y and not _ITEM.match(line.text)
+    return full and (below or new_column)
+
+
+def _mend_words(text: str) -> str:
+    """A hyphen at a line's end stays if the document writes the word so elsewhere, or never breaks words."""
+    words = Counter(re.findall(r"\w+", re.sub(rf"(?<!\w)\w*+{_BREAK}\w*", "", text).lower()))
+    compounds = Counter(map("".join, re.findall(r"(?<!\w)(\w++)-(?=(\w+))", text.lower())))
+    joined = ["".join(halves).lower() for halves in _BROKEN_WORD.findall(text)]
+    breaks_words = sum(word in words for word in joined) >= sum(word in compounds for word in joined)
+
+    def mend(match: re.Match[str]) -> str:
+        left, right = match.groups()
+        word = (left + right).lower()
+        if words[word] or compounds[word]:
+            solid = words[word] >= compounds[word]
+        else:
+            one_word = len(left) > 1 and word.isalpha() and (left[-1].islower() == right[:1].islower())
+            two_words = min(len(left), len(right)) > 3 and words[left.lower()] and words[right.lower()]
+            solid = breaks_words and one_word and bool(right) and not two_words
+        return left if solid else f"{left}-"
+
+    return _BROKEN_WORD.sub(mend, text)

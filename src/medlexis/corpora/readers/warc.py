@@ -1,0 +1,48 @@
+"""Web crawls: WARC, and Common Crawl's WET."""
+
+from typing import Any
+
+from warcio.archiveiterator import WARCIterator
+
+from medlexis.core.decoding import blocks_of, declared_encoding, decode
+from medlexis.corpora.records import File, ReadError, Record, Records, unreadable, whole
+
+_MARKUP = {
+    "text/html": "html",
+    "application/xhtml+xml": "html",
+    "application/pdf": "pdf",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
+    "text/plain": None,
+}
+
+
+def read_warc(file: File) -> Records:
+    for number, capture in enumerate(WARCIterator(file.stream), 1):
+        if capture.rec_type in ("response", "resource", "conversion"):
+            address = capture.rec_headers.get_header("WARC-Target-URI", "")
+            name = address if "://" in address else f"{file.name}:{number}"
+            try:
+                yield _record(name, capture, file)
+            except Exception as error:
+                yield unreadable(name, error)
+
+
+def _record(name: str, capture: Any, file: File) -> Record:
+    http = capture.http_headers
+    if http and http.get_statuscode() != "200":
+        raise ReadError("not_a_page", "the server answered with an error or a redirect")
+    stated = ((http.get_header("Content-Type") if http else capture.content_type) or "").lower()
+    # Some crawlers store a page without its HTTP headers.
+    kind = "text/html" if not stated or "application/http" in stated else stated.partition(";")[0].strip()
+    if kind not in _MARKUP:
+        raise ReadError("not_a_page", "it is an image, script or other file without prose")
+    data = whole(blocks_of(capture.content_stream()))
+    capture.raw_stream.read()
+    if capture.raw_stream.limit:
+        raise EOFError
+    encoding = declared_encoding(stated.encode())
+    if not _MARKUP[kind]:
+        return Record(name, decode(data, file.reading.languages, encoding))
+    if encoding and _MARKUP[kind] == "html":
+        data = decode(data, file.reading.languages, encoding).encode()
+    return Record(name, markup=_MARKUP[kind], data=data)

@@ -1,0 +1,139 @@
+"""XML, a record at a time: JATS, PubMed, BioC, MediaWiki dumps and MedlinePlus."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from lxml import etree
+
+from medlexis.core.decoding import blocks_of, declared_encoding, stream_of, utf8_blocks
+from medlexis.corpora.readers.bioc import bioc_record
+from medlexis.corpora.readers.markup import check_tree_size, html_paragraphs, paragraphs
+from medlexis.corpora.records import File, ReadError, Record, Records, whole
+
+_JATS_BLOCKS = frozenset(
+    ["p", "title", "sec", "td", "th", "term", "def", "break", "caption", "list-item", "fig", "table-wrap", "disp-formula"]
+)
+_JATS_SKIPPED = frozenset(
+    ["label", "object-id", "ref-list", "tex-math", "annotation", "disp-formula", "code", "alt-text", "permissions"]
+)
+_JATS_PARTS = etree.XPath(
+    "(*[local-name()='front' or local-name()='front-stub']//*[local-name()='article-title' or "
+    "local-name()='trans-title'][ancestor::*[local-name()='title-group']]) | "
+    "*[local-name()='front' or local-name()='front-stub']//*[local-name()='abstract' or "
+    "local-name()='trans-abstract'] | *[local-name()='body' or local-name()='floats-group']"
+)
+_EMPTY_BRACKETS = re.compile(r" ?[(\[][-–,; ]*[)\]]")
+
+
+def read_xml(file: File) -> Records:
+    head = file.stream.read(1024)
+    stream = stream_of(chain([head.lstrip()], blocks_of(file.stream)))
+    blocks = utf8_blocks(stream, file.reading.languages, declared_encoding(head), end=b">")
+    first = next(blocks)
+    blocks = chain([first], blocks)
+    try:
+        root = etree.QName(next(_elements([first], "start"))).localname
+        if root == "html":
+            yield Record(file.name, markup="html", data=whole(blocks))
+            return
+        if root not in _KINDS:
+            known = "JATS, PubMed, BioC, MediaWiki or MedlinePlus"
+            raise ReadError("unknown_format", f"this XML is not {known}: convert it to JSONL")
+        tags, read = _KINDS[root]
+        for element in _elements(blocks, "end", [f"{{*}}{tag}" for tag in tags.split()]):
+            for record in read(element):
+                record.id = record.id or file.name
+                yield record
+            element.clear()
+            while element.getprevious() is not None and element.getparent() is not None:
+                del element.getparent()[0]
+    except etree.XMLSyntaxError as error:
+        cause = f"its XML is broken, cut short or nested too deeply at line {error.lineno}: correct it"
+        raise ReadError("damaged", cause) from None
+
+
+def _elements(blocks: Iterable[bytes], event: str, tags: list[str] | None = None) -> Iterator[Any]:
+    """Entities are neither fetched nor expanded. What precedes a fault is given before it is raised."""
+    parser = etree.XMLPullParser(
+        [event], tag=tags, encoding="utf-8", resolve_entities=False, huge_tree=True,
+        remove_comments=True, remove_pis=True,
+    )  # fmt: skip
+    size = count = 0
+    for block in blocks:
+        size, count = size + len(block), count + block.count(b"<")
+        check_tree_size(size, count)
+        try:
+            parser.feed(block)
+        finally:
+            for _, element in parser.read_events():
+                size = count = 0
+                yield element
+    parser.close()
+
+
+def _lines(elements: Iterable[Any]) -> str:
+    return "\n".join(
+        paragraph for element in elements for paragraph in paragraphs(element, (), ["annotation"])
+    )
+
+
+def _jats(article: Any) -> Iterator[Record]:
+    """A sub-article, often a translation, is a document of its own."""
+    name = article.findtext("{*}front/{*}article-meta/{*}article-id[@pub-id-type='doi']", "").strip()
+    for citation in article.iterfind(".//{*}xref[@ref-type='bibr']"):
+        if not re.search(r"[^\W\d]", "".join(citation.itertext())):
+            citation.clear(keep_tail=True)
+    for superscript in article.iterfind(".//{*}sup[{*}xref]"):
+        superscript.clear(keep_tail=True)
+    for part in (article, *article.iter("{*}sub-article")):
+        text = "\n".join(
+            p for piece in _JATS_PARTS(part) for p in paragraphs(piece, _JATS_BLOCKS, _JATS_SKIPPED)
+        )
+        if "</p>" in text:  # SciELO's older articles hold escaped HTML.
+            text = "\n".join(html_paragraphs(text.replace("\n", "<br>")))
+        yield Record(name, _EMPTY_BRACKETS.sub("", text))
+
+
+def _pubmed(citation: Any) -> Iterator[Record]:
+    parts = citation.iter("ArticleTitle", "VernacularTitle", "AbstractText")
+    yield Record(citation.findtext("PMID", ""), _lines(parts))
+
+
+def _bioc(document: Any) -> Iterator[Record]:
+    passages = [
+        {
+            "infons": {infon.get("key"): infon.text for infon in passage.iterfind("infon")},
+            "text": passage.findtext("text"),
+            "sentences": [{"text": text.text} for text in passage.iterfind("sentence/text")],
+        }
+        for passage in document.iterfind("passage")
+    ]
+    yield bioc_record({"id": document.findtext("id", ""), "passages": passages}, "")
+
+
+def _wiki_page(page: Any) -> Iterator[Record]:
+    """Articles only, in their last revision."""
+    revisions = page.findall("{*}revision/{*}text")
+    if revisions and page.findtext("{*}ns", "0") == "0" and page.find("{*}redirect") is None:
+        yield Record(
+            page.findtext("{*}title", ""), markup="wikitext", data=(revisions[-1].text or "").encode()
+        )
+
+
+def _health_topic(topic: Any) -> Iterator[Record]:
+    summary = html_paragraphs(topic.findtext("full-summary", ""))
+    yield Record(topic.get("url", ""), "\n".join([topic.get("title", ""), *summary]))
+
+
+# By root element: the elements that are records, and their reader.
+_KINDS: dict[str, tuple[str, Callable[[Any], Iterator[Record]]]] = {
+    **dict.fromkeys(["article", "pmc-articleset", "articles", "OAI-PMH"], ("article", _jats)),
+    **dict.fromkeys(
+        ["PubmedArticleSet", "PubmedArticle", "MedlineCitationSet"], ("MedlineCitation BookDocument", _pubmed)
+    ),
+    "collection": ("document", _bioc),
+    "mediawiki": ("page", _wiki_page),
+    "health-topics": ("health-topic", _health_topic),
+}
