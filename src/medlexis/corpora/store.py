@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Literal
 
+import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from medlexis.core.document import Document, Domain
-from medlexis.core.errors import InputError
+from medlexis.core.errors import InputError, UsageError
 from medlexis.core.formats import Format
+from medlexis.core.tokeniser import Case, Tokeniser
 
 CORPUS = Format("corpus", 1, made_by="clean")
 SCHEMA = pa.schema(
@@ -54,3 +57,23 @@ class Corpus:
     def __iter__(self) -> Iterator[Document]:
         for part in self.parts:
             yield from (Document(**row) for row in read_part(part).to_pylist())
+
+    def export(
+        self,
+        format: Literal["jsonl", "text", "tokens"],
+        languages: Sequence[str] | None = None,
+        case: Case = Tokeniser().case,
+    ) -> Iterator[str]:
+        """The lines of each document in turn. `text` has a blank line between documents."""
+        wanted = {lang.strip().lower() for lang in languages or self.languages}
+        if absent := sorted(wanted - set(self.languages)):
+            raise UsageError(f"{self.folder} has no text in '{absent[0]}': use {', '.join(self.languages)}")
+        tokenise = Tokeniser(case)
+        for number, document in enumerate(document for document in self if document.lang in wanted):
+            if format == "jsonl":
+                record = {key: getattr(document, key) for key in ("id", "source", "lang", "sentences")}
+                yield orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE).decode()
+            elif format == "text":
+                yield "\n" * (number > 0) + "\n".join(document.sentences) + "\n"
+            else:
+                yield "".join(" ".join(tokenise(sentence)) + "\n" for sentence in document.sentences)

@@ -1,0 +1,199 @@
+"""Repairing one document's text. Digits, units and exponents are never changed."""
+
+import html
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from medlexis.cleaning.characters import CYRILLIC, KINDS, LAST, LATIN, LETTER, code_points, text_of
+from medlexis.cleaning.layout import tidy, unwrap
+from medlexis.core.jit import kernel
+
+# What one pass over a text looks for, so that each mending runs only where it may be needed.
+_MOJIBAKE, _LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _HYPHEN = (1 << bit for bit in range(6))
+
+_ACCENTS = {"´": "\u0301", "ˊ": "\u0301", "˜": "\u0303", "¨": "\u0308", "˘": "\u0306"}
+_TEX_ACCENTS = {"'": "\u0301", "~": "\u0303", '"': "\u0308"}
+_LIGATURES = re.compile("[ﬀ-ﬆ]")
+_LATIN_TWINS, _CYRILLIC_TWINS = "aceopxyABCEHKMOPTXëË", "асеорхуАВСЕНКМОРТХёЁ"
+
+_LOOSE = re.compile(
+    r"""(?=[´ˊ˜¨˘\\{])(?:
+        (?<!\d)(?P<mark>[´ˊ](?=[aeiouı]|[AEIOU](?:(?<!\w..)|(?![a-z])))|¨(?=[aeiouıAEIOUеЕ])|˘(?=[иИ]))(?P<letter>.)
+      | (?P<tilde>˜)\ ?(?P<n>[nN])
+      | (?P<group>\{)?\\(?P<tex>['~]|"(?=\{|(?<=g\\")u|.\}))(?P<brace>\{)?
+        (?P<base>[aeiouAEIOU]|(?<=[~{])[nN]|\\i\ ?)(?(brace)\})(?(group)\})
+    )""",
+    re.VERBOSE,
+)
+_ACCENT_AFTER = re.compile(r"´(?<=[aeiouAIOU]´)(?![st]\b)(?=[^\W\d_])")
+_ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}|#\d{2,5}|#x[\da-fA-F]{2,4});")
+_MARKS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"<br ?/?>", "\n"),
+        (r"<sup>([^<]{1,12})</sup>", r"^\1"),
+        (r"</?(?:b|i|u|em|strong|sub)>", ""),
+        (r"\*\*(?!(?<=\d\*\*)\d)", ""),
+        (r"\n#{1,6} ([^\n]*)", r"\n\n\1\n"),
+        (r"\]\((?:https?://|#)[^\s()]{0,500}\)", "]"),
+    )
+]
+_BROKEN_WORD = re.compile(r"[-\xad](?<=[^\W\d_]{2}.)\n(?=([^\W\d_]{1,40}))")
+_WORD_END = re.compile(r"[^\W\d_]*$")
+
+
+def _mend_encoding(text: str) -> str:
+    import ftfy
+
+    # By line, since files get joined after only some of them were misread.
+    return "\n".join(ftfy.fix_encoding(line) if _survey(code_points(line)) & _MOJIBAKE else line
+                     for line in text.split("\n"))  # fmt: skip
+
+
+def _mend_cids(text: str) -> str:
+    """A font's numbers often follow Latin-1. Any other is an unknown character, or a bullet."""
+
+    def character(found: re.Match[str]) -> str:
+        before, after = text[found.start() - 1 : found.start()], text[found.end() : found.end() + 1]
+        sign = chr(int(found[1])) if len(found[1]) <= 3 else ""
+        in_word = any(side.isascii() and side.isalpha() for side in (before, after))
+        if sign == "\xa0" or (sign and sign in "áéíóúüñÁÉÍÓÚÜÑ¿¡" and in_word):
+            return sign
+        return "•" if before in "\n" and after == " " else "\ufffd"
+
+    return re.sub(r"\(cid:(\d{1,6})\)", character, text)
+
+
+def _mend_accents(text: str) -> str:
+    def compose(found: re.Match[str]) -> str:
+        mark = _TEX_ACCENTS[found["tex"]] if found["tex"] else _ACCENTS[found["mark"] or found["tilde"]]
+        letter = found["letter"] or found["n"] or found["base"]
+        return letter.strip("\\ ").replace("ı", "i") + mark
+
+    return _ACCENT_AFTER.sub("\u0301", _LOOSE.sub(compose, text)).replace("ı\u0301", "í")
+
+
+def _mend_ligatures(text: str) -> str:
+    return _LIGATURES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+
+
+def _mend_markup(text: str) -> str:
+    text = "\n" + _ENTITY.sub(lambda found: html.unescape(found[0]), text)
+    for pattern, plain in _MARKS:
+        text = pattern.sub(plain, text)
+    return text[1:]
+
+
+def _mend_hyphens(text: str) -> str:
+    """The hyphen stays after an acronym, before a capital, and where the text has the word with it."""
+    compounds: set[str] = set()
+
+    def join(found: re.Match[str]) -> str:
+        left, right = _WORD_END.findall(text[max(0, found.start() - 40) : found.start()])[0], found[1]
+        if not compounds:
+            compounds.update(word.strip('.,;:()«»"') for word in text.lower().split() if "-" in word)
+        stays = left.isupper() != right.isupper() or right.istitle() or f"{left}-{right}".lower() in compounds
+        return "-" if stays and found[0][0] == "-" else ""
+
+    return _BROKEN_WORD.sub(join, text)
+
+
+_MENDINGS: list[tuple[str, int, Callable[[str], str]]] = [
+    ("mojibake", _MOJIBAKE, _mend_encoding),
+    ("font_codes", _CID, _mend_cids),
+    ("loose_accents", _LOOSE_ACCENT, _mend_accents),
+    ("ligatures", _LIGATURE, _mend_ligatures),
+    ("markup", _MARKUP, _mend_markup),
+    ("hyphenation", _HYPHEN, _mend_hyphens),
+]
+
+
+def _signs() -> tuple[np.ndarray, np.ndarray]:
+    """A mending's bit is in the first table for one character, and in the second for the next."""
+    first, second = np.zeros((2, LAST + 1), np.uint8)
+    every = "".join(map(chr, range(0x500)))
+    misread = [
+        "".join(
+            bytes(values).decode(encoding, "ignore")
+            for encoding in ("cp1252", "latin-1", "cp1251", "mac-roman")
+        )
+        for values in (b"\xc2\xc3\xce\xcf\xd0\xd1\xe2", range(0x80, 0xC0))
+    ]
+    for bit, leading, trailing in (
+        (_MOJIBAKE, misread[0], misread[1]),
+        (_CID, "d", ":"),
+        (_LOOSE_ACCENT, "".join(_ACCENTS) + "\\ı", every),
+        (_LIGATURE, "ﬀﬁﬂﬃﬄﬅﬆ", every),
+        (_MARKUP, "<&*#]", "*#/( abcdefghijklmnopqrstuvwxyzAEIOUN"),
+        (_HYPHEN, "-\xad", "\n"),
+    ):
+        first[code_points(leading)] |= bit
+        second[code_points(trailing)] |= bit
+    return first, second
+
+
+_FIRST, _SECOND = _signs()
+_TWINS = np.zeros(LAST + 1, np.uint16)
+_TWINS[code_points(_LATIN_TWINS + _CYRILLIC_TWINS)] = code_points(_CYRILLIC_TWINS + _LATIN_TWINS)
+
+
+@kernel
+def _survey(codes: np.ndarray) -> int:
+    found = before = np.uint8(0)
+    for code in codes:
+        found |= before & _SECOND[min(code, LAST)]
+        before = _FIRST[min(code, LAST)]
+    return found | (before & _SECOND[32])
+
+
+@kernel
+def _unmix_scripts(codes: np.ndarray) -> int:
+    """Write each word of Latin and Cyrillic letters in one script, if look-alikes allow. Counts the words."""
+    mended = start = seen = 0
+    for end in range(len(codes) + 1):
+        kind = KINDS[min(codes[end], LAST)] if end < len(codes) else 0
+        if kind & LETTER:
+            seen |= kind
+            continue
+        if seen & LATIN and seen & CYRILLIC:
+            mended += _unmix_word(codes[start:end])
+        start, seen = end + 1, 0
+    return mended
+
+
+@kernel
+def _unmix_word(word: np.ndarray) -> bool:
+    fixed = latin = 0
+    for code in word:
+        fixed |= 0 if _TWINS[code] else KINDS[code]
+        latin += KINDS[code] & LATIN != 0
+    if fixed & LATIN and fixed & CYRILLIC:
+        return False
+    stray = CYRILLIC if fixed & LATIN or (not fixed & CYRILLIC and 2 * latin > len(word)) else LATIN
+    for index in range(len(word)):
+        if KINDS[word[index]] & stray:
+            word[index] = _TWINS[word[index]]
+    return True
+
+
+def repair(text: str, repairs: Counter[str]) -> str:
+    """NFC text with a paragraph a line. Each kind of repair that it needed is counted once in `repairs`."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    codes = code_points(text)
+    signs = _survey(codes)
+    for name, sign, mend in _MENDINGS if signs else ():
+        if signs & sign and (mended := mend(text)) != text:
+            repairs[name] += 1
+            text, codes = mended, code_points(mended)
+            signs = _survey(codes)
+    codes, joins = unwrap(tidy(codes))
+    if joins:
+        repairs["hard_wraps"] += 1
+    if not text.isascii() and _unmix_scripts(codes):
+        repairs["look_alikes"] += 1
+    return unicodedata.normalize("NFC", text_of(codes))

@@ -1,0 +1,127 @@
+"""The account of a cleaning run: what was read, what was dropped and why, as JSON and as one HTML page."""
+
+from collections import Counter
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from medlexis.cleaning.settings import CleaningSettings
+from medlexis.cleaning.tally import Tally
+from medlexis.core.errors import InputError
+from medlexis.core.files import write_json
+from medlexis.core.formats import Manifest
+from medlexis.corpora.sources import CorpusSettings
+
+Report = dict[str, Any]
+
+_LOOK = "check that the input is running text"
+# In the order of the stages: each reason's stage, its meaning, and the remedy if it leaves nothing.
+REASONS = {
+    "empty": ("noise", "no text", "check the files and --text-column"),
+    "evaluation_text": ("excluded", "contains an evaluation text", "check --exclude"),
+    "unknown_characters": ("noise", "characters lost in decoding", "export the text again in UTF-8"),
+    "code": ("noise", "program code or markup", "name the files' --format"),
+    "reference": ("noise", "bibliography", _LOOK),
+    "boilerplate": ("noise", "web or page boilerplate", _LOOK),
+    "no_words": ("noise", "no words", "check --text-column"),
+    "table": ("noise", "table debris", _LOOK),
+    "garbled": ("noise", "garbled text, as from OCR", _LOOK),
+    "only_noise": ("noise", "nothing but noise", _LOOK),
+    "other_language": ("language", "another language", "check --lang"),
+    "not_medical": ("excluded", "not about medicine", "leave out --medical-only"),
+    "duplicate": ("duplicates", "exact copy in its source", ""),
+    "near_duplicate": ("duplicates", "near copy in its source", ""),
+    "duplicate_across_sources": ("duplicates", "exact copy from an earlier source", ""),
+    "near_duplicate_across_sources": ("duplicates", "near copy from an earlier source", ""),
+    "repeated": ("repeats", "repeated more often than the cap", ""),
+}
+_UNITS = ("documents", "sentences")
+
+
+def make_report(corpus: CorpusSettings, cleaning: CleaningSettings, tallies: dict[str, Tally]) -> Report:
+    whole = Tally()
+    sources = []
+    for number, source in enumerate(corpus.sources, 1):
+        tally = tallies[source.name]
+        whole.merge(tally.counts, tally.examples)
+        sources.append(
+            {
+                # A source may be named after its file, and a clinical file after its patient.
+                "name": f"source {number}" if corpus.domain == "clinical" else source.name,
+                **source.model_dump(include={"licence", "credit", "redistributable"}),
+                **_funnel(tally),
+                "unreadable_causes": dict(tally.counts["causes"].most_common(20)),
+                "unreadable_files": sorted(
+                    tally.examples.get("unreadable", []), key=lambda file: file["name"]
+                ),
+            }
+        )
+    settings = cleaning.model_dump(exclude={"exclude"}) | {"profile": cleaning.profile or corpus.domain}
+    return {
+        "domain": corpus.domain,
+        "settings": settings | {"lang": corpus.lang, "exclude": bool(cleaning.exclude)},
+        "languages": {
+            lang: {unit: whole.counts[f"{unit}_by_language"][lang] for unit in _UNITS}
+            for lang in corpus.lang
+            if whole.counts["documents_by_language"][lang]
+        },
+        **_funnel(whole),
+        "repairs": dict(whole.counts["repairs"].most_common()),
+        "other_languages": dict(whole.counts["other_languages"].most_common()),
+        "sources": sources,
+        "examples": {reason: whole.examples[reason] for reason in REASONS if whole.examples.get(reason)},
+        "duplicate_pairs": sorted(whole.examples.get("pairs", []), key=lambda pair: pair["similarity"]),
+    }
+
+
+def _funnel(tally: Tally) -> Report:
+    """For documents and for sentences, those read are those kept and those dropped."""
+    counts = tally.counts
+    return {
+        "unreadable": dict(counts["unreadable"].most_common()),
+        "read": {unit: counts["read"][unit] for unit in _UNITS},
+        "dropped": {
+            unit: {reason: count for reason in REASONS if (count := counts[f"dropped_{unit}"][reason])}
+            for unit in _UNITS
+        },
+        "kept": {unit: counts["kept"][unit] for unit in _UNITS},
+    }
+
+
+def check_sources(report: Report) -> None:
+    """Refuse a source that gave no text, and a corpus with nothing left."""
+    for source in report["sources"]:
+        if not source["read"]["sentences"]:
+            cause = next(
+                iter(source["unreadable_causes"]), "it holds no text: check the files and their format"
+            )
+            raise InputError(f"nothing could be read from '{source['name']}': {cause}")
+    if not report["kept"]["sentences"]:
+        [(reason, count)] = Counter(report["dropped"]["sentences"]).most_common(1)
+        _, meaning, remedy = REASONS[reason]
+        if reason == "other_language":
+            meaning += f" (mostly '{next(iter(report['other_languages']))}')"
+        total = report["read"]["sentences"]
+        raise InputError(
+            f"no text is left; {count:,} of {total:,} sentences were dropped as {meaning}: {remedy}"
+        )
+
+
+def manifest_facts(report: Report) -> Manifest:
+    named = ("name", "licence", "credit", "redistributable")
+    sources = [{key: source[key] for key in named} | source["kept"] for source in report["sources"]]
+    return {"domain": report["domain"], "languages": report["languages"], "sources": sources}
+
+
+def write_report(folder: Path, report: Report) -> None:
+    from jinja2 import Environment, StrictUndefined
+
+    write_json(folder / "report.json", report)
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["count"] = "{:,}".format
+    template = environment.from_string((files(__package__) / "report.html").read_text(encoding="utf-8"))
+    (folder / "report.html").write_text(
+        template.render(report, reasons=REASONS, whole=report), encoding="utf-8"
+    )

@@ -1,0 +1,185 @@
+"""The first pass over a shard: repair, split, filter, and index what is left for dedup."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medlexis.cleaning.characters import bounds_of
+from medlexis.cleaning.contamination import find_contaminated
+from medlexis.cleaning.filters import PROFILES, RULES, Profile, Sentences, count_medical_words
+from medlexis.cleaning.index import keys_of, write_index
+from medlexis.cleaning.language import LANGUAGES, guess_languages, identify_languages
+from medlexis.cleaning.repair import repair
+from medlexis.cleaning.sentences import split_sentences
+from medlexis.cleaning.settings import CleaningSettings
+from medlexis.cleaning.shapes import Shapes, measure_shapes
+from medlexis.cleaning.shingles import SHINGLE_WORDS, band_keys, hash_runs, hash_words
+from medlexis.cleaning.tally import Tally, excerpt
+from medlexis.core.document import Document, Domain
+from medlexis.core.workspace import Stage
+from medlexis.corpora.shards import Shard, Unreadable, read_shard
+
+BANDS, SENTENCES, _DOCUMENTS = "bands", "sentences", "documents.arrow"
+_BATCH_CHARACTERS = 4_000_000
+_SCHEMA = pa.schema(
+    [
+        ("id", pa.string()),
+        ("patient", pa.string()),
+        ("hash", pa.uint64()),
+        ("sentences", pa.large_list(pa.large_string())),
+        ("languages", pa.large_list(pa.uint8())),
+        ("cappable", pa.large_list(pa.bool_())),
+    ]
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    languages: tuple[str, ...]
+    domain: Domain
+    settings: CleaningSettings
+    evaluation: Path | None  # The index of the texts to exclude.
+
+    @property
+    def profile(self) -> Profile:
+        return PROFILES[self.settings.profile or self.domain]
+
+    def new_tally(self) -> Tally:
+        return Tally(private=self.domain == "clinical")
+
+
+def read_sifted(folder: Path) -> pa.RecordBatch:
+    """Memory-mapped, so that dedup reads only the documents that it compares."""
+    return pa.ipc.open_file(pa.memory_map(str(folder / _DOCUMENTS))).get_batch(0)
+
+
+def _sift_shard(out: Path, shard: Shard, job: Job) -> None:
+    out.mkdir()
+    tally = job.new_tally()
+    batches, bands, hashes = zip(*(_sift(batch, job, tally) for batch in _batches(shard, tally)), strict=True)
+    documents = pa.concat_batches(batches)
+    with pa.ipc.new_file(out / _DOCUMENTS, _SCHEMA) as file:
+        file.write_batch(documents)
+    keys = keys_of(np.concatenate(bands))
+    write_index(out / BANDS, keys.ravel(), np.repeat(np.arange(len(keys)), keys.shape[1]))
+    rows = np.flatnonzero(documents["cappable"].flatten().to_numpy(zero_copy_only=False))
+    write_index(out / SENTENCES, keys_of(np.concatenate(hashes))[rows], rows)
+    tally.save(out)
+
+
+SIFT = Stage("sift", 1, _sift_shard)
+
+
+def _batches(shard: Shard, tally: Tally) -> Iterator[list[Document]]:
+    batch: list[Document] = []
+    size = 0
+    unreadable = []
+    for found in read_shard(shard):
+        if isinstance(found, Unreadable):
+            tally.counts["unreadable"][found.reason] += 1
+            tally.counts["causes"][found.detail] += 1
+            unreadable.append({"name": found.name, "reason": found.reason, "detail": found.detail})
+            continue
+        if size > _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+        batch.append(_prepare(found, tally))
+        size += len(found.text)
+    tally.show("unreadable", unreadable)
+    yield batch
+
+
+def _prepare(document: Document, tally: Tally) -> Document:
+    """All that changes a document's text happens here, before anything is split, hashed or stored."""
+    document.text = repair(document.text, tally.counts["repairs"])
+    return document
+
+
+def _split(texts: list[str], languages: tuple[str, ...]) -> Sentences:
+    sentences: list[str] = []
+    counts = []
+    for text, lang in zip(texts, guess_languages(texts, languages), strict=True):
+        spans = split_sentences(text, lang)
+        sentences += [text[start:end] for start, end in spans]
+        counts.append(len(spans))
+    array = pa.array(sentences, pa.large_string())
+    owners = np.repeat(np.arange(len(texts)), np.array(counts, np.int64))
+    return Sentences(array, pc.utf8_lower(array), measure_shapes(sentences), owners)
+
+
+def _sift(documents: list[Document], job: Job, tally: Tally) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray]:
+    """The documents that are left, their band keys, and their sentences' hashes."""
+    texts = [document.text for document in documents]
+    sentences = _split(texts, job.languages)
+    tally.counts["read"].update(documents=len(texts), sentences=len(sentences.text))
+    kept, languages = _filter(texts, sentences, job, tally)
+
+    counts = np.bincount(sentences.owners[kept], minlength=len(texts))
+    left = [document for document, count in zip(documents, counts, strict=True) if count]
+    bounds = bounds_of(counts[counts > 0])
+    words, word_bounds = hash_words(sentences.lowered.filter(kept))
+    keys = hash_runs(words, word_bounds[bounds])[:, None]
+    if job.settings.dedup == "near":
+        keys = np.hstack([keys, band_keys(words, word_bounds[bounds], job.settings.threshold)])
+    cappable = np.full(len(kept), job.settings.max_repeats > 0 and job.settings.dedup != "off")
+    if job.profile.keeps_values:
+        cappable &= (sentences.shapes.digits == 0) & (sentences.shapes.tokens >= SHINGLE_WORDS)
+    lists = (sentences.text.filter(kept), languages[kept], cappable[kept])
+    columns = [
+        [document.id for document in left],
+        [None] * len(left),
+        keys[:, 0],
+        *(pa.LargeListArray.from_arrays(bounds, values) for values in lists),
+    ]
+    indexed = keys[:, :0] if job.settings.dedup == "off" else keys
+    return pa.record_batch(columns, schema=_SCHEMA), indexed, hash_runs(words, word_bounds)
+
+
+def _filter(texts: list[str], sentences: Sentences, job: Job, tally: Tally) -> tuple[np.ndarray, np.ndarray]:
+    """Which sentences stay, and the language of each."""
+    owners, shapes = sentences.owners, sentences.shapes
+    kept = np.ones(len(owners), bool)
+    alive = np.ones(len(texts), bool)
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(owners, values * kept, len(texts))
+
+    def drop_documents(reason: str, found: np.ndarray) -> None:
+        if len(rows := np.flatnonzero(found & alive)):
+            tally.counts["dropped_documents"][reason] += len(rows)
+            tally.show(reason, filter(None, (excerpt(texts[row]) for row in rows[:10])))
+            tally.counts["dropped_sentences"][reason] += int((kept & found[owners]).sum())
+            alive[rows] = kept[found[owners]] = False
+
+    def drop_sentences(reason: str, found: np.ndarray) -> None:
+        tally.drop_sentences(reason, sentences.text, found & kept)
+        kept[found] = False
+
+    drop_documents("empty", total(kept) == 0)
+    if job.evaluation:
+        drop_documents("evaluation_text", find_contaminated(texts, job.evaluation, job.settings.containment))
+    for reason, rule in RULES.items():
+        drop_sentences(reason, rule(sentences, job.profile))
+    drop_documents("only_noise", total(kept) == 0)
+
+    languages = np.zeros(len(kept), np.uint8)
+    if kept.any():
+        kept_shapes = Shapes(*(counts[kept] for counts in shapes))
+        languages[kept] = identify_languages(
+            sentences.lowered.filter(kept), kept_shapes, owners[kept], job.languages
+        )
+    wanted = np.isin(LANGUAGES, job.languages)[languages]
+    found = np.bincount(languages[kept & ~wanted])
+    tally.counts["other_languages"].update(
+        {LANGUAGES[lang]: int(found[lang]) for lang in np.flatnonzero(found)}
+    )
+    drop_documents("other_language", total(wanted) == 0)
+    drop_sentences("other_language", ~wanted)
+    if job.settings.medical_only:
+        medical = total(count_medical_words(sentences))
+        drop_documents("not_medical", medical < job.settings.medical_share * total(shapes.tokens))
+    return kept, languages
