@@ -1,3 +1,51 @@
+"""Commands for term tables: build one, export it, and match its terms in a corpus."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from medlexis.core.errors import UsageError
+from medlexis.core.progress import log
+
 commands = typer.Typer()
+
+Lang = Annotated[str | None, typer.Option(help="Languages to keep, such as es,en.")]
+
+
+@commands.command()
+def terms(
+    sources: Annotated[list[Path], typer.Argument(help="Terminology files, folders of them, or recipes.")],
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    lang: Lang = None,
+    keep: Annotated[
+        str | None, typer.Option(help="Also keep rows that are obsolete,candidate,machine.")
+    ] = None,
+    carry: Annotated[bool | None, typer.Option(help="Carry names over exact mappings.")] = None,
+    source_lang: Annotated[str | None, typer.Option(help="The language of files that do not say.")] = None,
+    prefix: Annotated[str | None, typer.Option(help="The prefix of bare codes, such as ICD10.")] = None,
+    columns: Annotated[
+        str | None, typer.Option(help="A table's columns, such as id=code,term=title.")
+    ] = None,
+    licence: Annotated[str | None, typer.Option(help="The licence of files that state no open one.")] = None,
+    format: Annotated[str | None, typer.Option(help="The format of files whose names do not say.")] = None,
+) -> None:
+    """Build one table of terms, concepts and mappings from any terminologies."""
+    from medlexis.ontology.pipeline import build_terms
+    from medlexis.ontology.report import summary
+    from medlexis.ontology.settings import Source, TermSettings
+    from medlexis.ontology.store import TermTable
+
+    pairs = [part.partition("=") for part in columns.split(",")] if columns else []
+    if not all(name for _, _, name in pairs):
+        raise UsageError(f"--columns {columns} is not a list of pairs: write it as id=code,term=title")
+    named = {role.strip(): name for role, _, name in pairs} or None
+    options = {"lang": source_lang, "prefix": prefix, "columns": named, "licence": licence, "format": format}
+    settings = TermSettings.of_paths(sources)
+    if len(sources) == 1 and settings.sources[0].path == sources[0] and sources[0].is_file():
+        settings = settings.but(sources=[Source.of(path=sources[0], **options)])
+    assume = settings.assume.but(**options)
+    built = build_terms(settings.but(lang=lang, keep=keep, carry=carry, assume=assume), out)
+    log.info(
+        "\n".join([*summary(TermTable(out).manifest), f"Wrote {out}" if built else f"{out} is up to date"])
+    )

@@ -1,0 +1,58 @@
+"""One spelling for each concept id, so that sources join."""
+
+import re
+from functools import cache
+
+from medlexis.ontology.facts import catalogue
+
+_CURIE = re.compile(r"([^\W\d][\w.-]*): ?(\S+)")
+_ADDRESS = re.compile(r"(?:[a-z]+://(?:www\.)?|urn:)(.+?)[/#:]+([^/#:]+)/?")
+_OBO_NAME = re.compile(r"([A-Za-z][A-Za-z0-9]*)_(\w*\d)")
+_ICD10_CODE = re.compile(r"([A-Za-z]\d\d)\.?(\w+)?[*†+]?")
+
+
+@cache
+def usual_prefix(prefix: str) -> str:
+    """`MESH` for `mesh` or `MSH`; an unknown prefix as it is."""
+    spellings = catalogue("prefixes").items()
+    return next((usual for usual, pattern in spellings if re.fullmatch(pattern, prefix, re.I)), prefix)
+
+
+class Identifiers:
+    """The first source to use a prefix decides how a build spells it."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[str, str] = {}
+        self._namespaces: dict[str, str] = dict(catalogue("namespaces"))
+
+    def prefix(self, written: str, verbatim: bool = False) -> str:
+        """`verbatim` is for a user's own table, whose ids may be keys elsewhere."""
+        usual = usual_prefix(written)
+        return self._spellings.setdefault(usual.lower(), written if verbatim else usual)
+
+    def of_code(self, prefix: str, code: str) -> str:
+        if usual_prefix(prefix).startswith("ICD10") and (parts := _ICD10_CODE.fullmatch(code)):
+            code = ".".join(filter(None, parts.groups())).upper()
+        return f"{self.prefix(prefix)}:{code}"
+
+    def curie(self, written: str, verbatim: bool = False) -> str | None:
+        """From a CURIE or an address. A bare code has none."""
+        if ("/" in written or written.startswith("urn:")) and (address := _ADDRESS.fullmatch(written)):
+            namespace, code = address.groups()
+            if namespace.endswith(("/obo", "/efo", "/ORDO")) and (name := _OBO_NAME.fullmatch(code)):
+                return f"{self.prefix(name[1])}:{name[2]}"
+            return f"{self.prefix(self.namespace(namespace))}:{code}"
+        parts = _CURIE.fullmatch(written)
+        return parts and f"{self.prefix(parts[1], verbatim)}:{parts[2]}"
+
+    def namespace(self, address: str) -> str:
+        """Its last part, numbered if an unrelated address ends alike."""
+        if address not in self._namespaces:
+            last = re.sub(r"\.(owl|rdf|ttl)$", "", re.split("[/#:]", address)[-1])
+            name = base = re.sub(r"[^\w.-]|^(?=\d)", "_", last)
+            number = 1
+            while usual_prefix(name) not in catalogue("prefixes") and name in self._namespaces.values():
+                number += 1
+                name = f"{base}{number}"
+            self._namespaces[address] = name
+        return self._namespaces[address]

@@ -1,0 +1,214 @@
+"""Joining the rows of all sources by concept id into one term table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medlexis.ontology.carrying import carried_names
+from medlexis.ontology.columns import (
+    Column,
+    Mask,
+    Numbers,
+    among,
+    by_value,
+    encoded,
+    equal,
+    firsts,
+    joined,
+    lists,
+    numpy,
+    pair,
+    prefixes,
+    ranked,
+    replaced,
+)
+from medlexis.ontology.licences import is_licensed
+from medlexis.ontology.rows import Fact, Mapping, Rows, Term, column_of
+from medlexis.ontology.settings import TermSettings
+
+_LIST_FIELDS = ("types", "parents", "replaced_by", "alt_ids")
+
+
+@dataclass
+class Joined:
+    """Each table has an `origin`, and `closed` for rows that may not be passed on whatever their origin.
+
+    Terms also have `concept`, their place in `ids`.
+    """
+
+    ids: pa.Array
+    terms: pa.Table
+    definitions: pa.Table
+    concepts: pa.Table
+    mappings: pa.Table
+    orphans: pa.Table
+    retired: pa.Table
+
+
+def join_rows(rows: Rows, settings: TermSettings) -> Joined:
+    return _Join(rows, settings).result()
+
+
+class _Join:
+    """Concepts are handled by their numbers, in the column `concept`, until the end."""
+
+    def __init__(self, rows: Rows, settings: TermSettings) -> None:
+        self.rows, self.settings, self.kept = rows, settings, settings.keep or ()
+        terms, facts = rows.take(Term), rows.take(Fact)
+        numbers, self.ids = ranked(pa.chunked_array(terms["concept_id"].chunks + facts["concept_id"].chunks))
+        self.terms = replaced(terms.drop("concept_id"), concept=numbers[: len(terms)])
+        facts = replaced(facts.drop("concept_id"), concept=numbers[len(terms) :])
+        self.facts = facts.filter(~equal(facts["value"], ""))
+        self.ontology, names = encoded(prefixes(self.ids))
+        self.licensed: Mask = numpy(by_value(names, is_licensed, pa.bool_()))[self.ontology]
+
+    def result(self) -> Joined:
+        self._leave_out(equal(self.terms["term"], ""), "empty")
+        self._drop_needless_quotes()
+        concepts = self._concepts()
+        known, obsolete = numpy(concepts["origin"]) >= 0, numpy(concepts["obsolete"])
+        lost = ~known[self._numbers()]
+        orphans = self._named(self.terms.filter(lost))
+        self._leave_out(lost, "no concept")
+        self.terms = replaced(self.terms, obsolete=numpy(self.terms["obsolete"]) | obsolete[self._numbers()])
+        if "obsolete" not in self.kept:
+            self._leave_out(numpy(self.terms["obsolete"]), "obsolete")
+        for status in {"candidate", "machine"}.difference(self.kept):
+            self._leave_out(equal(self.terms["status"], status), status)
+        self._arrange()
+        self.terms = replaced(
+            self.terms,
+            stale=self._stale(),
+            via=column_of("via", "", len(self.terms)),
+            closed=self.licensed[self._numbers()],
+        )
+        mappings = self._mappings(self.ids.filter(obsolete))
+        if self.settings.carry:
+            self._carry(mappings, known & ~obsolete)
+        self._leave_out(~among(self.terms["lang"], self.settings.lang), "other language")
+        retired = concepts.filter(obsolete)
+        concepts = concepts.filter(known & (~obsolete | ("obsolete" in self.kept)))
+        is_definition = equal(self.terms["kind"], "definition")
+        terms = self._named(self.terms.filter(~is_definition) if is_definition.any() else self.terms)
+        definitions = self._named(self.terms.filter(is_definition))
+        return Joined(self.ids, terms, definitions, concepts, mappings, orphans, retired)
+
+    def _numbers(self) -> Numbers:
+        return numpy(self.terms["concept"])
+
+    def _named(self, terms: pa.Table) -> pa.Table:
+        return replaced(terms, concept_id=self.ids.take(terms["concept"]))
+
+    def _leave_out(self, unwanted: Mask, reason: str) -> None:
+        self.terms = self.rows.leave_out(self.terms, unwanted, reason)
+
+    def _drop_needless_quotes(self) -> None:
+        """Those of an ontology that is given itself, in that language."""
+        if (quoted := equal(self.terms["role"], "quoted")).any():
+            editions = pair(self.ontology[self._numbers()], encoded(self.terms["lang"])[0])
+            given = np.unique(editions[equal(self.terms["role"], "own")])
+            self.terms = self.terms.filter(~(quoted & np.isin(editions, given)))
+
+    def _concepts(self) -> pa.Table:
+        """A row for each id. Its origin is the first source that makes it exist, or -1."""
+        facts, count = self.facts, len(self.ids)
+        makers = self.terms.select(["concept", "origin", "status"]).filter(
+            ~equal(self.terms["role"], "translation")
+        )
+        numbers = numpy(makers["concept"])
+        first = np.flatnonzero(firsts(numbers))
+        row = np.full(count, -1)
+        row[numbers[first]] = first
+        made = makers.take(pa.array(row, mask=row < 0))
+        origin = numpy(made["origin"].fill_null(-1)).copy()
+        verdicts = facts.filter(equal(facts["field"], "obsolete"))
+        verdicts = verdicts.filter(firsts(numpy(verdicts["concept"])))
+        stated = numpy(verdicts["concept"])
+        origin[stated] = np.where(origin[stated] < 0, numpy(verdicts["origin"]), origin[stated])
+        obsolete, closed = np.zeros(count, bool), self.licensed.copy()
+        obsolete[stated] = equal(verdicts["value"], "yes")
+        closed[numpy(facts["concept"])[~self.rows.is_open(facts)]] = True
+        listed = {name: facts.filter(equal(facts["field"], name)) for name in _LIST_FIELDS}
+        return pa.table(
+            {"concept_id": self.ids}
+            | {name: lists(numpy(rows["concept"]), rows["value"], count) for name, rows in listed.items()}
+            | {"obsolete": obsolete, "status": made["status"].cast(pa.string()).fill_null("official")}
+            | {"origin": origin, "closed": closed}
+        )
+
+    def _arrange(self) -> None:
+        """By concept and language, each text once, with one preferred term, which comes first."""
+        terms = self.terms
+        is_definition, is_preferred = (equal(terms["kind"], kind) for kind in ("definition", "preferred"))
+        group = pair(self._numbers(), ranked(terms["lang"])[0] * 2 + is_definition)
+        worse = (
+            numpy(terms["obsolete"]),
+            ~equal(terms["status"], "official"),
+            ~is_preferred,
+            ~equal(terms["scope"], "exact"),
+        )
+        order = np.lexsort((*reversed(worse), group))
+        leads = np.diff(group[order], prepend=-1) != 0
+        distinct = firsts(pair(np.cumsum(leads), encoded(terms["term"])[0][order]))
+        repeats = np.zeros(len(terms), bool)
+        repeats[order[~distinct]] = True
+        self.rows.count_left_out(terms, repeats & ~equal(terms["role"], "quoted"), "repeated")
+        order, leads = order[distinct], leads[distinct]
+        kinds = np.where(is_definition[order], 2, is_preferred[order] & leads).astype(np.int16)
+        # A column at a time, so that the table is never held twice.
+        columns = dict(zip(terms.column_names, terms.columns, strict=True))
+        self.terms = terms = None
+        for name in columns:
+            columns[name] = columns[name].take(order)
+        columns["kind"] = pa.DictionaryArray.from_arrays(kinds, ["synonym", "preferred", "definition"])
+        self.terms = pa.table(columns)
+
+    def _stale(self) -> Mask:
+        """Whether the text that a row translates is no longer its concept's."""
+
+        def keys(rows: pa.Table, lang: str, *more: Column | str) -> Column:
+            return joined(rows["concept"], rows[lang], *more)
+
+        translates = ~equal(self.terms["source_term"], "")
+        rows = self.terms.filter(translates)
+        current = self.terms.filter(np.isin(self._numbers(), numpy(rows["concept"])) & ~translates)
+        texts, was = pc.utf8_lower(current["term"]), pc.utf8_lower(rows["source_term"])
+        is_there = among(keys(rows, "source_lang", was), keys(current, "lang", texts))
+        is_label = among(
+            keys(rows, "source_lang", was, "preferred"), keys(current, "lang", texts, current["kind"])
+        )
+        stale = np.zeros(len(self.terms), bool)
+        stale[translates] = np.where(equal(rows["kind"], "preferred"), ~is_label, ~is_there) & among(
+            keys(rows, "source_lang"), keys(current, "lang")
+        )
+        return stale
+
+    def _mappings(self, retired: Column) -> pa.Table:
+        mappings = self.rows.take(Mapping)
+        obsolete = among(mappings["subject_id"], retired) | among(mappings["object_id"], retired)
+        mappings = replaced(mappings, obsolete=obsolete, closed=np.zeros(len(mappings), bool))
+        if "obsolete" not in self.kept:
+            mappings = self.rows.leave_out(mappings, obsolete, "obsolete mapping")
+        stated = joined(mappings["subject_id"], mappings["predicate"], mappings["object_id"])
+        mappings = mappings.filter(firsts(encoded(stated)[0]))
+        return replaced(mappings, status=column_of("status", "official", len(mappings)))
+
+    def _carry(self, mappings: pa.Table, live: Mask) -> None:
+        exact = mappings.filter(equal(mappings["predicate"], "exact") & ~numpy(mappings["obsolete"]))
+        row, target, is_open = carried_names(
+            self.terms, self.ids, live, exact, self.rows.is_open(exact), self.settings.lang
+        )
+        if len(row):
+            names = self.terms.take(row)
+            names = replaced(
+                names,
+                concept=target,
+                via=self.ids.take(names["concept"]),
+                status=column_of("status", "carried", len(row)),
+                role=column_of("role", "quoted", len(row)),
+                closed=numpy(names["closed"]) | self.licensed[target] | ~is_open,
+            )
+            self.terms = pa.concat_tables([self.terms, names]).unify_dictionaries()
+            self._arrange()

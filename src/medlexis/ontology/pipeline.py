@@ -1,0 +1,107 @@
+"""Building a term table: find, read, join, write."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from medlexis.core.errors import InputError
+from medlexis.core.fingerprints import file_digest, fingerprint
+from medlexis.core.formats import Manifest
+from medlexis.core.progress import progress
+from medlexis.core.workspace import WORK_FOLDER, open_workspace
+from medlexis.ontology import report
+from medlexis.ontology.columns import numpy, ranked, replaced
+from medlexis.ontology.discovery import find_files, read_source
+from medlexis.ontology.joining import join_rows
+from medlexis.ontology.readers.reading import SourceFiles
+from medlexis.ontology.rows import Rows
+from medlexis.ontology.settings import TermSettings
+from medlexis.ontology.store import TERMS, write_parquet, write_tsv
+
+_VERSION = 1
+_ORIGIN = "status source licence version redistributable"
+_COLUMNS = {
+    "terms": f"concept_id term lang kind {_ORIGIN} scope term_type code obsolete source_term stale via",
+    "definitions": f"concept_id term lang {_ORIGIN} obsolete stale",
+    "concepts": f"concept_id types parents obsolete replaced_by alt_ids {_ORIGIN}",
+    "mappings": f"subject_id predicate object_id obsolete {_ORIGIN}",
+    "orphans": "concept_id term lang source source_term",
+    "stale": "concept_id term lang source source_term",
+    "retired": "concept_id replaced_by source",
+}
+
+
+def build_terms(settings: TermSettings, out: Path) -> bool:
+    """False if `out` already held this very table."""
+    found = find_files(settings)
+    inputs = [
+        (
+            files.source.model_dump(mode="json", exclude={"path"}),
+            # A file's name and folders can give its language and version.
+            files.path.absolute().parts[-3 if files.format == "meddra" else -1 :],
+            [file_digest(path) for path in (files.path, *files.companions)],
+        )
+        for files in found
+    ]
+    key = fingerprint(_VERSION, settings.model_dump(mode="json", exclude={"sources"}), inputs)
+    with open_workspace(out / WORK_FOLDER) as workspace:
+        if workspace.is_current(out, key):
+            return False
+        workspace.publish(out, TERMS, key, partial(_write, settings, found))
+    return True
+
+
+def _read(settings: TermSettings, found: list[SourceFiles]) -> Rows:
+    rows, assume = Rows(), settings.assume
+    # Bare codes need a prefix only to join other sources, so a lone file lends them its name.
+    if len(found) == 1 and not assume.prefix:
+        assume = assume.but(prefix=re.sub(r"\W|^(?=\d)", "_", found[0].path.name.split(".")[0]))
+    with progress("Reading terms", len(found)) as advance:
+        for files in found:
+            read_source(files, assume, rows)
+            advance(detail=files.path.name)
+    return rows
+
+
+def _write(settings: TermSettings, found: list[SourceFiles], folder: Path) -> Manifest:
+    rows = _read(settings, found)
+    joined = join_rows(rows, settings)
+    tables = {name: getattr(joined, name) for name in ("terms", "definitions", "concepts", "mappings")}
+    terms = joined.terms
+    review = {
+        "ambiguous": report.ambiguous_terms(terms),
+        "orphans": joined.orphans,
+        "stale": terms.filter(terms["stale"]),
+        "retired": joined.retired,
+    }
+    manifest = report.coverage(terms, joined.concepts, joined.ids, settings.lang)
+    manifest |= {"sources": report.sources(rows, tables), "mappings": len(joined.mappings)}
+    manifest["redistributable"] = all(source["redistributable"] for source in manifest["sources"])
+    manifest["review"] = {name: len(table) for name, table in review.items()}
+    if not len(terms) and not len(joined.mappings) and (left_out := report.left_out_in_all(manifest)):
+        raise InputError(
+            f"every term was left out ({left_out}): add the ontology itself, or change --lang or --keep"
+        )
+    for name, table in tables.items():
+        stored = _with_origins(table, rows).select(_COLUMNS[name].split())
+        write_parquet(folder / f"{name}.parquet", stored)
+        write_tsv(folder / f"{name}.tsv", stored)
+    (folder / "review").mkdir()
+    for name, table in review.items():
+        shown = _with_origins(table, rows).select(_COLUMNS[name].split()) if name in _COLUMNS else table
+        write_tsv(folder / "review" / f"{name}.tsv", shown)
+    (folder / "report.md").write_text(report.markdown(manifest), encoding="utf-8")
+    return manifest
+
+
+def _with_origins(table: pa.Table, rows: Rows) -> pa.Table:
+    def spread(field: str) -> pa.Array:
+        numbers, values = ranked(pa.array([getattr(origin, field) for origin in rows.origins]))
+        return pa.DictionaryArray.from_arrays(numbers[numpy(table["origin"])], values)
+
+    closed = numpy(table["closed"]) if "closed" in table.column_names else np.False_
+    columns = {"source": spread("name"), "licence": spread("licence"), "version": spread("version")}
+    return replaced(table, **columns, redistributable=rows.is_open(table) & ~closed)

@@ -1,0 +1,28 @@
+"""BioSyn's dictionaries, such as MEDIC: lines of `id|other id||name|synonym`."""
+
+import re
+
+from medlexis.ontology.readers.reading import Reading
+from medlexis.ontology.rows import Fact, Term
+
+_MEDIC_LINE = re.compile(r"^[CD]\d{6}[\d|]*\|\|", re.M)
+
+
+def read_biosyn(reading: Reading) -> None:
+    text = reading.text()
+    is_medic = bool(_MEDIC_LINE.search(text))
+    lang = reading.default_language(otherwise="en" if is_medic and text.isascii() else None)
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        codes, _, names = line.strip().partition("||")
+        if not names:
+            raise reading.fault(number, "expected `id||name`: correct it, or copy the file again")
+        concept, *others = (
+            reading.concept(number, code, ("OMIM" if code.isdigit() else "MESH") if is_medic else "")
+            for code in codes.split("|")
+        )
+        for name in names.split("|"):
+            reading.add(Term(concept, name, lang))
+        for other in others:
+            reading.add(Fact(concept, "alt_ids", other))

@@ -1,0 +1,137 @@
+"""OWL and SKOS, with their language tags: RDF/XML, Turtle, N-Triples and OWL/XML."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyoxigraph as ox
+from lxml import etree
+
+from medlexis.ontology.facts import language_code
+from medlexis.ontology.readers.annotations import LINKS, TEXTS, add_link, is_discarded, local_name, release_of
+from medlexis.ontology.readers.reading import Reading
+from medlexis.ontology.rows import Fact, Term
+
+# Subject, the property's local name, value, and the value's language tag.
+Statement = tuple[str, str, str, str | None]
+_Properties = dict[str, list[tuple[str, str | None]]]
+
+_BLANK = "_:"
+_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+
+
+def read_turtle(reading: Reading) -> None:
+    _read(reading, _parse(reading, reading.text().encode(), ox.RdfFormat.TURTLE))
+
+
+def read_rdf_xml(reading: Reading, root: Any) -> None:
+    """From a parsed tree, since the RDF parser accepts a file that is cut short, and only UTF-8."""
+    _read(reading, _parse(reading, etree.tostring(root, encoding="utf-8"), ox.RdfFormat.RDF_XML))
+
+
+def read_owl_xml(reading: Reading, root: Any) -> None:
+    _read(reading, _owl_xml_statements(root))
+
+
+def _parse(reading: Reading, data: bytes, syntax: ox.RdfFormat) -> Iterator[Statement]:
+    def text(node: Any) -> str:
+        return _BLANK + node.value if isinstance(node, ox.BlankNode) else getattr(node, "value", _BLANK)
+
+    try:
+        base = f"file://local/{reading.name.split('.')[0].replace(' ', '_')}"
+        for triple in ox.parse(data, syntax, base_iri=base, lenient=True):
+            value = triple.object
+            lang = value.language if isinstance(value, ox.Literal) else None
+            yield text(triple.subject), local_name(triple.predicate.value), text(value), lang
+    except SyntaxError as error:
+        cause = f"not valid {syntax.name} ({error.msg}): correct it, or copy the file again"
+        raise reading.fault(error.lineno, cause) from None
+
+
+def _owl_xml_statements(root: Any) -> Iterator[Statement]:
+    namespaces = {prefix.get("name"): prefix.get("IRI") for prefix in root.iterfind("{*}Prefix")}
+    ontology = root.get("ontologyIRI", "")
+
+    def value(node: Any) -> str:
+        kind = etree.QName(node).localname
+        if short := (node.text if kind == "AbbreviatedIRI" else node.get("abbreviatedIRI")):
+            prefix, _, name = short.partition(":")
+            return f"{namespaces.get(prefix, prefix + ':')}{name}"
+        if iri := (node.text if kind == "IRI" else node.get("IRI")):
+            return iri if ":" in iri else f"{root.base or ontology}#{iri.lstrip('#/')}"
+        return node.text or "" if kind == "Literal" else _BLANK
+
+    yield ontology, "type", "ontology", None
+    yield ontology, "versioniri", root.get("versionIRI", ""), None
+    for axiom in root:
+        parts = [part for part in axiom if etree.QName(part).localname != "Annotation"]
+        match etree.QName(axiom).localname, *map(value, parts):
+            case "Annotation", name, text:
+                yield ontology, local_name(name), text, None
+            case "Declaration", subject:
+                yield subject, "type", etree.QName(parts[0]).localname, None
+            case "AnnotationAssertion", name, subject, text:
+                yield subject, local_name(name), text, parts[2].get(_XML_LANG)
+            case "SubClassOf", subject, parent:
+                yield subject, "subclassof", parent, None
+            case "EquivalentClasses", subject, other:
+                yield subject, "equivalentclass", other, None
+
+
+def _read(reading: Reading, statements: Iterable[Statement]) -> None:
+    nodes: dict[str, _Properties] = defaultdict(lambda: defaultdict(list))
+    for subject, name, value, lang in statements:
+        nodes[subject][name].append((value, lang))
+        if name == "narrower":
+            nodes[value]["broader"].append((subject, None))
+    term_types = {
+        (_first(node, "annotatedsource"), _first(node, "annotatedtarget")): _first(node, "hassynonymtype")
+        for node in nodes.values()
+        if "hassynonymtype" in node
+    }
+    untagged = reading.default_language(otherwise="en")
+    for subject, node in nodes.items():
+        types = {local_name(value) for value, _ in node.get("type", ())}
+        if types & {"ontology", "conceptscheme"}:
+            version = _first(node, "versioninfo") or release_of(_first(node, "versioniri"))
+            reading.version = version or reading.version
+            reading.licence = reading.licence or _first(node, "license")
+        elif _is_concept(types, node) and not subject.startswith(_BLANK):
+            concept = reading.concept(None, subject)
+            _read_links(reading, concept, node)
+            # A SKOS preferred label goes before a plain one.
+            for name in sorted(node.keys() & TEXTS, key=lambda name: (name != "preflabel", name)):
+                for value, lang in node[name]:
+                    # In SKOS-XL, a label is a node that holds the text.
+                    for text, tag in nodes.get(value, {}).get("literalform", [(value, lang)]):
+                        term_type = term_types.get((subject, text), "").rpartition("/")[2].rpartition("#")[2]
+                        code = language_code(tag or "") or untagged
+                        reading.add(
+                            Term(
+                                concept, text, code, *TEXTS[name], term_type, obsolete=is_discarded(term_type)
+                            )
+                        )
+
+
+def _is_concept(types: set[str], node: _Properties) -> bool:
+    """A class that is only mentioned has no text. A file of translations may declare no types."""
+    others = ("property", "collection", "label", "axiom", "individual", "datatype", "person", "organization")
+    described = "preflabel" in node or ("label" in node and "subclassof" in node)
+    typed = bool(types & {"class", "concept"})
+    return not node.keys().isdisjoint(TEXTS) and (
+        typed or (described and not any(t.endswith(others) for t in types))
+    )
+
+
+def _read_links(reading: Reading, concept: str, node: _Properties) -> None:
+    reading.add(Fact(concept, "obsolete", "yes" if _first(node, "deprecated") in ("true", "1") else "no"))
+    for name, values in node.items():
+        for value, _ in values:
+            if name in LINKS and not value.startswith(_BLANK):
+                add_link(reading, concept, name, value)
+            elif name == "hasobonamespace":
+                reading.add(Fact(concept, "types", value))
+
+
+def _first(node: _Properties, name: str) -> str:
+    return node[name][0][0] if name in node else ""

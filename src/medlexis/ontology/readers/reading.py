@@ -1,0 +1,126 @@
+"""What a reader works with: one source's files, its options, and the place to put its rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from medlexis.core.decoding import check_expansion, open_bytes, open_text, plain_name, stream_of
+from medlexis.core.errors import InputError
+from medlexis.core.languages import supported_languages
+from medlexis.ontology.facts import language_code, meanings
+from medlexis.ontology.licences import Origin, settle
+from medlexis.ontology.rows import Row, Rows
+from medlexis.ontology.settings import Source, SourceOptions
+
+CUT_SHORT = "the file ends in the middle of an entry: copy or download it again"
+_VERSION = re.compile(r"(?<!\d)(?:19|20)\d\d(?:-?\d\d-?\d\d)?(?:A[AB])?(?!\d)|(?<=[_v])\d+\.\d+(?=\.\D)")
+
+
+@dataclass(frozen=True)
+class SourceFiles:
+    """A file, with the others of its release that are read along with it."""
+
+    source: Source
+    format: str
+    path: Path
+    companions: tuple[Path, ...] = ()
+
+
+def fault(path: Path, line: int | None, cause: str) -> InputError:
+    return InputError(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    line, size, packed = 1, 0, path.stat().st_size
+    try:
+        with open_bytes(path) as stream:
+            while block := stream.read(1 << 16):
+                line += block.count(b"\n")
+                size += len(block)
+                check_expansion(packed, size)
+                yield block
+    except InputError as error:
+        raise fault(path, line, str(error)) from None
+    except (PermissionError, MemoryError):
+        raise
+    except Exception:  # Each decompressor has errors of its own.
+        cause = "the compressed data is cut short or damaged after this line: copy or download it again"
+        raise fault(path, line, cause) from None
+
+
+class Reading:
+    """Readers set `name`, `version` and `licence` to what the file states."""
+
+    def __init__(self, files: SourceFiles, assume: SourceOptions, rows: Rows) -> None:
+        self.path, self.companions, self.source = files.path, files.companions, files.source
+        self.assume, self.rows, self.ids = assume, rows, rows.ids
+        self.name = plain_name(self.path.name)
+        self.version = found[0] if (found := _VERSION.search(self.name)) else ""
+        self.licence = ""
+        self.may_be_empty = False
+        self.languages: Sequence[str] = supported_languages()
+        self._origins: dict[Origin, int] = {}
+        self._own_origin = self.origin(Origin())
+
+    def origin(self, stated: Origin) -> int:
+        """The number for rows that state an origin of their own. Its empty fields are the file's."""
+        if stated not in self._origins:
+            self._origins[stated] = len(self.rows.origins)
+            self.rows.origins.append(stated)
+        return self._origins[stated]
+
+    def finish(self) -> None:
+        self.rows.flush()
+        for stated, number in self._origins.items():
+            completed = replace(
+                stated,
+                name=stated.name or self.source.name or self.name,
+                version=stated.version or self.version,
+                licence=stated.licence or self.licence,
+            )
+            self.rows.origins[number] = settle(completed, self.source, self.assume.licence)
+
+    def add(self, row: Row, origin: int | None = None) -> None:
+        self.rows.add(row, self._own_origin if origin is None else origin)
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        self.rows.left_out[self._own_origin, reason] += count
+
+    def fault(self, line: int | None, cause: str) -> InputError:
+        return fault(self.path, line, cause)
+
+    def open(self, path: Path | None = None) -> BinaryIO:
+        return stream_of(_blocks(path or self.path))
+
+    def text(self) -> str:
+        return open_text(self.open(), self.languages).read()
+
+    def companion(self, pattern: str) -> list[Path]:
+        return [path for path in self.companions if re.match(pattern, path.name, re.I)]
+
+    def default_language(self, stated: str | None = None, otherwise: str | None = None) -> str:
+        """The language of text that carries no tag of its own."""
+        ending = re.search(
+            r"(?:^|[-_.])([^\W\d_]+)(?:[-_][A-Z]{2})?(?:\.babelon|\.synonyms)?\.\w+$", self.name
+        )
+        named = meanings("languages").get(ending[1].lower()) if ending else None
+        if lang := language_code(stated or "") or self.source.lang or named or otherwise or self.assume.lang:
+            return lang
+        raise self.fault(None, "it does not say its language: give --source-lang (in a recipe, lang)")
+
+    def language(self, line: int, name: str) -> str:
+        if code := language_code(name):
+            return code
+        raise self.fault(line, f"'{name}' is not a language: give a code such as es")
+
+    def concept(self, line: int | None, written: Any, prefix: str = "", verbatim: bool = False) -> str:
+        """The CURIE for an id as a file writes it."""
+        if not (written := str(written).strip()):
+            raise self.fault(line, "the concept id is missing: add it, or remove the entry")
+        if curie := self.ids.curie(written, verbatim):
+            return curie
+        if prefix := self.source.prefix or prefix or self.assume.prefix:
+            return self.ids.of_code(prefix, "_".join(written.split()))
+        raise self.fault(line, f"the id '{written}' has no prefix: give --prefix, as in --prefix ICD10")

@@ -1,0 +1,94 @@
+"""SNOMED CT in RF2: descriptions, with the concepts, relationships and reference sets of their release."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medlexis.ontology.columns import Column, among, by_value, encoded, equal, firsts, joined
+from medlexis.ontology.facts import language_code
+from medlexis.ontology.licences import Origin
+from medlexis.ontology.readers.delimited import Layout, read_all
+from medlexis.ontology.readers.reading import Reading
+from medlexis.ontology.rows import Fact, Term
+
+_FULLY_SPECIFIED = "900000000000003001"
+_PREFERRED = "900000000000548007"
+_BRITISH = "900000000000508004"
+_IS_A = "116680003"
+_REPLACED_BY_OR_SAME_AS = ["900000000000526001", "900000000000527005"]
+_NAME_AND_TAG = r"^(?P<name>.*?)(?: \((?P<tag>[^()]*)\))?$"
+
+_DESCRIPTION = "conceptId languageCode typeId term caseSignificanceId"
+_RELATIONSHIP = "sourceId destinationId relationshipGroup typeId characteristicTypeId modifierId"
+
+
+def _current(reading: Reading, paths: Sequence[Path], columns: str, *wanted: str) -> pa.Table:
+    """The latest row for each id, so that Full files read as Snapshot files do."""
+    names = ["id", "effectiveTime", "active", "moduleId", *columns.split()]
+    patterns = {"effectiveTime": r"\d{8}|", "active": "[01]", names[-1]: r"\d{6,18}"}
+    table = read_all(reading, paths, Layout("\t", names, patterns), [*names[:3], *wanted])
+    newest = pc.sort_indices(table, [("effectiveTime", "descending")]).to_numpy()
+    return table.take(np.sort(newest[firsts(encoded(table["id"])[0][newest])]))
+
+
+def _active(table: pa.Table, column: str, values: Sequence[str]) -> pa.Table:
+    return table.filter(equal(table["active"], "1") & among(table[column], values))
+
+
+def read_snomed(reading: Reading) -> None:
+    origin = reading.origin(Origin("SNOMED CT", "", "SNOMED CT affiliate licence", False))
+
+    def curies(ids: Column) -> Column:
+        return joined(reading.ids.prefix("SNOMEDCT"), ids, by=":")
+
+    def add_facts(ids: Column, field: str, values: Column) -> None:
+        reading.rows.add_columns(Fact, concept_id=curies(ids), field=field, value=values, origin=origin)
+
+    concepts = _current(reading, reading.companion("x?sct2_concept"), "definitionStatusId")
+    add_facts(concepts["id"], "obsolete", pc.if_else(equal(concepts["active"], "1"), "no", "yes"))
+    links = _current(
+        reading, reading.companion("x?sct2_rel"), _RELATIONSHIP, "sourceId", "destinationId", "typeId"
+    )
+    links = _active(links, "typeId", [_IS_A])
+    add_facts(links["sourceId"], "parents", curies(links["destinationId"]))
+
+    def members(name: str, last: str) -> pa.Table:
+        columns = f"refsetId referencedComponentId {last}"
+        return _current(reading, reading.companion(f"x?der2_crefset_{name}"), columns, *columns.split())
+
+    links = _active(members("association", "targetComponentId"), "refsetId", _REPLACED_BY_OR_SAME_AS)
+    add_facts(links["referencedComponentId"], "replaced_by", curies(links["targetComponentId"]))
+    chosen = _active(members("language", "acceptabilityId"), "acceptabilityId", [_PREFERRED])
+
+    names = _current(reading, [reading.path], _DESCRIPTION, *_DESCRIPTION.split()[:4])
+    is_full = equal(names["typeId"], _FULLY_SPECIFIED)
+    full = names.filter(is_full)
+    parts = pc.extract_regex(full["term"], _NAME_AND_TAG)
+    live = equal(full["active"], "1")
+    add_facts(full["conceptId"].filter(live), "types", pc.struct_field(parts, "tag").filter(live))
+    full = full.set_column(full.column_names.index("term"), "term", pc.struct_field(parts, "name"))
+    preferred = among(names["id"], chosen["referencedComponentId"]) & ~is_full
+    elsewhere = among(
+        names["id"], chosen.filter(~equal(chosen["refsetId"], _BRITISH))["referencedComponentId"]
+    )
+    # The first preferred name wins: the national one, the British one, then the full name without its tag.
+    for group, kind, term_type in (
+        (names.filter(preferred & elsewhere), "preferred", "SY"),
+        (names.filter(preferred & ~elsewhere), "preferred", "SY"),
+        (full, "preferred", "FSN"),
+        (names.filter(~preferred & ~is_full), "synonym", "SY"),
+    ):
+        reading.rows.add_columns(
+            Term,
+            concept_id=curies(group["conceptId"]),
+            term=group["term"],
+            lang=by_value(group["languageCode"], lambda tag: language_code(tag) or tag, pa.string()),
+            kind=kind,
+            term_type=term_type,
+            obsolete=equal(group["active"], "0"),
+            code=group["id"],
+            origin=origin,
+        )
