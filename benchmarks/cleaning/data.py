@@ -3,11 +3,13 @@
 import hashlib
 import json
 import lzma
-from collections.abc import Iterator
+import random
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import data_folder
+from benchmarks.harness import SCRATCH, data_folder
+from medlexis.core.files import atomic
 
 Record = dict[str, Any]
 
@@ -24,5 +26,37 @@ def records(path: Path, half: str | None = None) -> Iterator[Record]:
     """All the records, or those of the `tuning` or the `scoring` half."""
     with lzma.open(path) as lines:
         for record in map(json.loads, lines):
-            if half in (None, ("tuning", "scoring")[hashlib.sha1(record["id"].encode()).digest()[0] % 2]):
+            if half in (None, half_of(record["id"])):
                 yield record
+
+
+def half_of(name: str) -> str:
+    return ("tuning", "scoring")[hashlib.sha1(name.encode()).digest()[0] % 2]
+
+
+def mixed_sample(megabytes: float) -> Path:
+    """One shuffled JSONL file with a third of its text in each language, shared evenly among the corpora."""
+    path = SCRATCH / f"mixed-{megabytes:g}" / "mixed.jsonl"
+    if path.exists():
+        return path
+    chosen = []
+    for lang in ("es", "ru", "en"):
+        corpora = {name_of(file): list(records(file)) for file in corpus_files(f"{lang}/*")}
+        room = megabytes * 1e6 / 3
+        by_size = sorted(corpora, key=lambda name: sum(len(record["text"]) for record in corpora[name]))
+        for done, name in enumerate(by_size):
+            share = room / (len(by_size) - done)
+            for record in random.Random(name).sample(corpora[name], len(corpora[name])):
+                if (size := len(record["text"].encode())) <= share:
+                    chosen.append({"id": f"{name}/{record['id']}", "text": record["text"]})
+                    share, room = share - size, room - size
+    random.Random(0).shuffle(chosen)
+    write_jsonl(path, chosen)
+    return path
+
+
+def write_jsonl(path: Path, rows: Iterable[Record]) -> None:
+    with atomic(path) as draft:
+        draft.write_text(
+            "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8"
+        )

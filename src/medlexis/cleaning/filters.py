@@ -44,19 +44,20 @@ _CITATION = rf"""
 |\[(?:pubmed|crossref|google scholar|internet|электронный ресурс)\]|[–—-] [сpр]\. ?[0-9]+ ?[-–—] ?[0-9]|[–—-] [0-9]+ с\.$
 |(?:^|[ –—-])(?:vol|т)\. ?[0-9]+[.,] (?:[–—-] )?(?:№|no?\b)|[^:]// ?[{_SMALL}]{{1,}}.*{_YEAR}|\bpp?\. ?[0-9]+ ?[-–] ?[0-9]+\.?$
 """.replace("\n", "")
-_CONTENTS = r"(?:\. ?){6,}|…{3,}|_{8,}"
+_LEADERS = r"(?:\. ?){8,}|…{3,}|_{8,}"
+_VALUE = r"[0-9] ?[/,´] ?[0-9]|[0-9] ?[%°º]|[a-zа-я].*[0-9+]"
 _LONGEST_REFERENCE = 5  # In sentences.
 
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    table_share: float  # Of a sentence's tokens, the most that may be bare numbers.
+    table_row: int  # So many numbers in a row are taken for a table's.
     keeps_values: bool  # Whether a value with no word, such as 140/90, is a sentence; and see dedup.
 
 
 PROFILES: dict[Domain, Profile] = {
-    "biomedical": Profile(table_share=0.6, keeps_values=False),
-    "clinical": Profile(table_share=0.75, keeps_values=True),
+    "biomedical": Profile(table_row=3, keeps_values=False),
+    "clinical": Profile(table_row=4, keeps_values=True),
 }
 
 
@@ -90,7 +91,7 @@ class Sentences:
 
     def measure(self, among: np.ndarray) -> np.ndarray:
         """Which of these give a number with its unit."""
-        return self.hold(f"[0-9] ?(?:%|(?:[x×*] ?10[^ /]*)?/?(?:{units()})(?:{_GAP}|$))", among)
+        return self.hold(f"[0-9] ?(?:[x×*] ?10[^ /]*)?/?(?:{units()})(?:{_GAP}|$)", among)
 
 
 def _unknown_characters(sentences: Sentences, profile: Profile) -> np.ndarray:
@@ -98,7 +99,8 @@ def _unknown_characters(sentences: Sentences, profile: Profile) -> np.ndarray:
 
 
 def _code(sentences: Sentences, profile: Profile) -> np.ndarray:
-    return sentences.hold(_CODE)
+    shapes = sentences.shapes
+    return sentences.hold(_CODE, (shapes.symbols + shapes.signs > 0) | (shapes.tokens < 6))
 
 
 def _reference(sentences: Sentences, profile: Profile) -> np.ndarray:
@@ -132,28 +134,16 @@ def _boilerplate(sentences: Sentences, profile: Profile) -> np.ndarray:
 def _no_words(sentences: Sentences, profile: Profile) -> np.ndarray:
     shapes = sentences.shapes
     found = shapes.letters < 2
-    short = found & (shapes.tokens < 4)
-    return found & ~(
-        sentences.measure(short)
-        | sentences.hold("[0-9][/,.][0-9]+[^0-9.]*\\.?$", short & profile.keeps_values)
-    )
+    short = found & (shapes.numbers < 3)
+    return found & ~(sentences.measure(short) | sentences.hold(_VALUE, short & profile.keeps_values))
 
 
 def _table(sentences: Sentences, profile: Profile) -> np.ndarray:
+    """Rows of numbers, and the leader lines of forms and contents pages."""
     shapes = sentences.shapes
-    named = shapes.tokens - shapes.numbers
-    found = (shapes.numbers >= 4) & (shapes.numbers > profile.table_share * shapes.tokens)
-    found |= (
-        (shapes.numbers >= 3)
-        & (shapes.numbers > 2 * shapes.words)
-        & (shapes.letters < 2 * named)
-        & ~sentences.hold("[:,;=] ", shapes.numbers >= 3)
-    )
-    leaders = sentences.hold(_CONTENTS, shapes.characters - shapes.letters - shapes.digits >= 3)
-    found |= leaders
-    return found & ~(
-        sentences.measure(found) & (leaders | (shapes.numbers < 6 * np.maximum(shapes.words, 1)))
-    )
+    rows = (shapes.row >= profile.table_row) & (shapes.numbers > shapes.words)
+    leaders = sentences.hold(_LEADERS, (shapes.marks >= 3) & (3 * shapes.marks > shapes.words))
+    return (rows | leaders) & ~sentences.measure(leaders | (rows & (shapes.numbers < 6 * shapes.words)))
 
 
 def _garbled(sentences: Sentences, profile: Profile) -> np.ndarray:

@@ -1,14 +1,20 @@
 """Telling languages apart with py3langid's model: by document, then by sentence where one clearly differs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from platformdirs import user_cache_path
 
+from medlexis import __version__
 from medlexis.cleaning.characters import utf8_of
 from medlexis.cleaning.shapes import Shapes
+from medlexis.core.files import atomic
+from medlexis.core.fingerprints import fingerprint
 from medlexis.core.jit import kernel
 from medlexis.core.languages import supported_languages
 
@@ -19,51 +25,75 @@ uk be bg mk sr kk ky tg tt mn el hy ka he ar fa ur hi bn ta te th zh ja ko am
 """
 LANGUAGES = tuple(dict.fromkeys([*supported_languages(), *_RIVALS.split()]))
 _STEPS = 16  # Of a weight's one byte, to a nat.
-_SAMPLE_BYTES = 240
+_SAMPLE_BYTES = 160
+_COUNT, _LANES = len(LANGUAGES), 16
+_ARRAYS = ("moves", "rows", "costs")
 # The lead, in nats, that a language needs over the expected one: this much, and so much more a byte.
 _LEAD, _LEAD_A_BYTE = 12.0, 0.25
 _FEWEST_WORDS = 4
 
 
 @cache
-def _model() -> tuple[np.ndarray, ...]:
-    """An automaton that finds byte n-grams, and the cost of each n-gram in each language."""
+def _model() -> list[np.ndarray]:
+    """Unpacking the model takes longer than cleaning a small corpus, so it is kept in the user's cache."""
+    folder = (
+        user_cache_path("medlexis") / f"languages-{fingerprint(__version__, version('py3langid'), LANGUAGES)}"
+    )
+    with suppress(OSError, ValueError, EOFError):
+        return [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _ARRAYS]
+    arrays = _unpack_model()
+    for name, array in zip(_ARRAYS, arrays, strict=True):
+        array.flags.writeable = False  # As a mapped one is, so that one compiled kernel serves both.
+        with suppress(OSError), atomic(folder / f"{name}.npy") as draft:
+            np.save(draft, array)
+    return arrays
+
+
+def _unpack_model() -> list[np.ndarray]:
+    """An automaton that finds byte n-grams, and for each of its states their cost in each language."""
     from py3langid.langid import MODEL_DIR, MODEL_FILE
     from py3langid.modelio import load_model
 
     weights, _, classes, moves, rows, features = load_model(MODEL_DIR / MODEL_FILE)
-    columns = [classes.index(lang) for lang in LANGUAGES]
-    costs = np.rint(weights[:, columns].astype(np.float32) * -_STEPS).clip(0, 255).astype(np.uint8, order="C")
-    return np.asarray(moves), np.asarray(rows), np.array(features, np.int32), costs
+    weights = weights[:, [classes.index(lang) for lang in LANGUAGES]].astype(np.float32)
+    costs = np.rint(weights * -_STEPS).clip(0, 255).astype(np.uint8)[features]
+    costs[np.array(features) < 0] = 0
+    return [np.array(moves), np.array(rows), np.ascontiguousarray(costs)]
 
 
 @kernel
 def _add_costs(
-    data: np.ndarray,
-    bounds: np.ndarray,
-    moves: np.ndarray,
-    rows: np.ndarray,
-    features: np.ndarray,
-    costs: np.ndarray,
-    totals: np.ndarray,
-) -> None:
-    for text in range(len(totals)):
-        total = totals[text]
-        state = 0
-        for byte in data[bounds[text] : min(bounds[text + 1], bounds[text] + _SAMPLE_BYTES)]:
-            state = moves[np.int64(rows[state]) * 256 + byte]
-            feature = features[state]
-            if feature >= 0:
-                for lang in range(len(total)):
-                    total[lang] += costs[feature, lang]
+    data: np.ndarray, bounds: np.ndarray, moves: np.ndarray, rows: np.ndarray, costs: np.ndarray
+) -> np.ndarray:
+    totals = np.empty((len(bounds) - 1, _COUNT), np.uint16)
+    total = np.empty(_COUNT, np.uint16)
+    states = np.zeros((_SAMPLE_BYTES + 1, _LANES), np.uint32)
+    seen_in = np.full(len(rows), -1, np.int32)
+    for first in range(0, len(totals), _LANES):
+        starts = bounds[first : first + _LANES + 1]
+        # Each step waits for memory, so several texts take theirs side by side.
+        for step in range(_SAMPLE_BYTES):
+            for lane in range(len(starts) - 1):
+                if starts[lane] + step < starts[lane + 1]:
+                    row = np.uint64(rows[states[step, lane]]) << np.uint64(8)
+                    states[step + 1, lane] = moves[row + data[np.uint64(starts[lane] + step)]]
+        for lane in range(len(starts) - 1):
+            total[:] = 0
+            for step in range(min(_SAMPLE_BYTES, starts[lane + 1] - starts[lane])):
+                state = states[step + 1, lane]
+                if seen_in[state] != first + lane:  # A repeated n-gram is no new evidence.
+                    seen_in[state] = first + lane
+                    for lang in range(_COUNT):
+                        total[lang] += costs[state, lang]
+            for lang in range(_COUNT):
+                totals[first + lane, lang] = total[lang]
+    return totals
 
 
 def _costs(lowered: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
     """What each text costs in each language, and the bytes that this was measured on."""
     data, bounds = utf8_of(lowered)
-    totals = np.zeros((len(lowered), len(LANGUAGES)), np.uint16)
-    _add_costs(data, bounds, *_model(), totals)
-    return totals, np.minimum(np.diff(bounds), _SAMPLE_BYTES)
+    return _add_costs(data, bounds, *_model()), np.minimum(np.diff(bounds), _SAMPLE_BYTES)
 
 
 def _columns(languages: Sequence[str]) -> np.ndarray:
@@ -72,7 +102,9 @@ def _columns(languages: Sequence[str]) -> np.ndarray:
 
 def guess_languages(texts: Sequence[str], wanted: Sequence[str]) -> list[str]:
     """The likeliest wanted language of each text, from its middle: enough to choose how to split it."""
-    samples = [text[max(0, len(text) // 2 - _SAMPLE_BYTES // 2) :][:_SAMPLE_BYTES] for text in texts]
+    samples = [
+        text[(start := max(0, len(text) - _SAMPLE_BYTES) // 2) : start + _SAMPLE_BYTES] for text in texts
+    ]
     costs, _ = _costs(pc.utf8_lower(pa.array(samples, pa.large_string())))
     return [wanted[index] for index in costs[:, _columns(wanted)].argmin(1)]
 

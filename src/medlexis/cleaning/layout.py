@@ -2,15 +2,30 @@
 
 import numpy as np
 
-from medlexis.cleaning.characters import DIGIT, KINDS, LAST, LETTER, LOWER, NEWLINE, SPACE, UPPER, code_points
+from medlexis.cleaning.characters import (
+    BULLET,
+    COMMA,
+    DASH,
+    DIGIT,
+    FINAL,
+    LAST,
+    LETTER,
+    LOWER,
+    NEWLINE,
+    PAUSE,
+    SPACE,
+    STOP,
+    UPPER,
+    at,
+    code_points,
+    has,
+    skip,
+)
 from medlexis.core.jit import kernel
 
-_DELETED, _BULLET, _UNKNOWN = 0, ord("•"), 0xFFFD
+_DELETED, _UNKNOWN, _BAR = 0, 0xFFFD, ord("|")
 _LONG_LINE = 40
 _WIDEST_PAGE = 160
-_COMMA, _STOP, _BAR = ord(","), ord("."), ord("|")
-_ENDINGS = code_points(".!?…:;|")
-_DASHES = code_points("-–—−*")
 
 
 def _plain_forms() -> np.ndarray:
@@ -22,7 +37,7 @@ def _plain_forms() -> np.ndarray:
     forms[code_points("\n\v\f\x85\u2028\u2029")] = NEWLINE
     forms[0xD800:0xE000] = _UNKNOWN
     # Fonts of symbols use private characters: for these signs, and otherwise nearly always for bullets.
-    forms[0xE000:0xF900] = forms[code_points("●○◦▪▫■□◆◇♦►▶➢➤❖‣⁃✓✔")] = _BULLET
+    forms[0xE000:0xF900] = forms[code_points("●○◦▪▫■□◆◇♦►▶➢➤❖‣⁃✓✔")] = BULLET
     symbols = (
         " ()+,./0123456789:;<=>[]%ABDabcdegklmpw\xa3\xab\xac\xad\xae\xaf\xb0\xb1\xb3\xb4\xb9\xbb\xd2\xd4"
     )
@@ -39,62 +54,62 @@ _PLAIN = _plain_forms()
 @kernel
 def tidy(codes: np.ndarray) -> np.ndarray:
     """Plain characters, single spaces inside lines and none around them. A bullet becomes a blank line."""
-    out = np.empty(2 * len(codes), np.uint32)
-    size = breaks = 0
-    spaced = False
-    for index in range(len(codes)):
-        code = _PLAIN[codes[index]] if codes[index] < LAST else codes[index]
-        if code == SPACE:
-            spaced = True
-        elif code == NEWLINE:
-            breaks += 1
-        elif code == _BULLET and not _multiplies(codes, index):
-            breaks = 2
-        elif code != _DELETED:
-            if size and (breaks or spaced):
-                out[size] = NEWLINE if breaks else SPACE
-                out[size + 1] = NEWLINE
-                size += 2 if breaks > 1 else 1
-            out[size] = code
-            size += 1
-            breaks, spaced = 0, False
-    return out[:size]
+    out = np.empty(2 * len(codes) + 1, np.uint32)
+    size, last = np.uint64(0), NEWLINE
+    for index, code in enumerate(codes):
+        plain = np.int64(_PLAIN[code] if code < LAST else code)
+        if plain == NEWLINE or (plain == BULLET and not _multiplies(codes, index)):
+            size -= np.uint64(last == SPACE)
+            for _ in range(1 if plain == NEWLINE else 2):
+                out[size] = last = NEWLINE
+                size += np.uint64(
+                    at(out, np.int64(size) - 1) != NEWLINE or at(out, np.int64(size) - 2) != NEWLINE
+                )
+        elif plain != _DELETED:
+            out[size] = plain
+            wanted = (plain > SPACE) | (last > SPACE)
+            size += np.uint64(wanted)
+            last = plain if wanted else last
+    end = np.int64(size)
+    while end and out[end - 1] <= SPACE:
+        end -= 1
+    return out[:end]
 
 
 @kernel
 def _multiplies(codes: np.ndarray, index: int) -> bool:
     """As in 5•10⁹ and mg•h."""
-    inside = 0 < index < len(codes) - 1 and codes[index] == _BULLET
-    return inside and _is(codes[index - 1], LETTER | DIGIT) and _is(codes[index + 1], LETTER | DIGIT)
-
-
-@kernel
-def _is(code: int, kind: int) -> bool:
-    return KINDS[min(code, LAST)] & kind != 0
+    return (
+        codes[index] == BULLET
+        and has(codes, index - 1, LETTER | DIGIT)
+        and has(codes, index + 1, LETTER | DIGIT)
+    )
 
 
 @kernel
 def unwrap(codes: np.ndarray) -> tuple[np.ndarray, int]:
-    """Join the lines of tidy text that a margin broke. Also gives the number of joins."""
+    """Join the lines of tidy text that a margin broke, and drop blank ones. Also gives the number of joins."""
     breaks = np.empty(len(codes) + 1, np.int64)
     count = 0
-    for index in range(len(codes)):
-        breaks[count] = index
-        count += codes[index] == NEWLINE
+    for index, code in enumerate(codes):
+        if code == NEWLINE:
+            breaks[count] = index
+            count += 1
     width = _page_width(codes, breaks[:count])
     breaks[count] = len(codes)
     out = np.empty(len(codes) + 1, np.uint32)
     joins = start = size = 0
     for end in breaks[: count + 1]:
-        if end > start:
-            for index in range(end - start):
-                out[size + index] = codes[start + index]
-            size += end - start + 1
-            gap = 2 if end < len(codes) and codes[end + 1] == NEWLINE else 1
-            joined = end < len(codes) and _continues(codes[start:end], codes[end + gap :], width, gap > 1)
-            out[size - 1] = SPACE if joined else NEWLINE
-            joins += joined
+        line, copy = codes[start:end], out[size:]
         start = end + 1
+        if len(line):
+            for index in range(len(line)):
+                copy[index] = line[index]
+            blank = at(codes, start) == NEWLINE
+            joined = end < len(codes) and _continues(line, codes[start + blank :], width, blank)
+            copy[len(line)] = SPACE if joined else NEWLINE
+            size += len(line) + 1
+            joins += joined
     return out[: max(0, size - 1)], joins
 
 
@@ -105,9 +120,9 @@ def _page_width(codes: np.ndarray, breaks: np.ndarray) -> int:
     long_lines = broken = start = 0
     for end in breaks:
         long_lines += end - start >= _LONG_LINE
-        if _LONG_LINE <= end - start < _WIDEST_PAGE and _is(codes[end + 1], LOWER):
-            counts[end - start] += _is(codes[end - 1], LETTER)
-            broken += _is(codes[end - 1], LETTER)
+        if _LONG_LINE <= end - start < _WIDEST_PAGE and has(codes, end + 1, LOWER):
+            counts[end - start] += has(codes, end - 1, LETTER)
+            broken += has(codes, end - 1, LETTER)
         start = end + 1
     if broken < 2 or 5 * broken < long_lines:
         return 0
@@ -120,39 +135,28 @@ def _page_width(codes: np.ndarray, breaks: np.ndarray) -> int:
 
 @kernel
 def _continues(line: np.ndarray, rest: np.ndarray, width: int, after_blank: bool) -> bool:
-    last, first = line[-1], rest[0]
-    if first == _BAR or _starts_item(rest):
+    last = line[-1]
+    if last == _BAR or rest[0] == _BAR or _starts_item(rest):
         return False
-    full = width > 0 and len(line) >= 0.8 * width and not after_blank
-    if _among(last, _ENDINGS):
-        return full and last == _STOP  # It may be an abbreviation's: the splitter decides.
-    if _is(first, LOWER):
-        return last == _COMMA or len(line) >= _LONG_LINE or (width > 0 and not after_blank)
-    if _is(first, UPPER):
-        return full or (last == _COMMA and not after_blank)
-    return full or (not after_blank and (last == _COMMA or (width > 0 and len(line) >= _LONG_LINE)))
+    wrapped = width > 0 and not after_blank
+    full = wrapped and len(line) >= 0.8 * width
+    if last == COMMA:
+        return has(rest, 0, LOWER) or not after_blank
+    if has(line, len(line) - 1, FINAL | PAUSE):
+        return full and last == STOP  # It may be an abbreviation's: the splitter decides.
+    if has(rest, 0, LOWER):
+        return wrapped or len(line) >= _LONG_LINE
+    return full or (wrapped and len(line) >= _LONG_LINE and not has(rest, 0, UPPER))
 
 
 @kernel
 def _starts_item(rest: np.ndarray) -> bool:
     """As with "- ", "b) ", "12) " and "3.1. "."""
-    end = 0
-    while end < min(len(rest) - 2, 12) and (_is(rest[end], DIGIT) or rest[end] == _STOP):
-        end += 1
-    if end == 0 and _is(rest[0], LETTER):
-        end = 1
-    if end + 1 >= len(rest):
-        return False
+    end = max(skip(rest, 0, DIGIT | FINAL, 12), skip(rest, 0, LETTER, 1))
     if end == 0:
-        return _among(rest[0], _DASHES) and rest[1] == SPACE
-    return (rest[end] == ord(")") and rest[end + 1] == SPACE) or (
-        rest[end - 1] == _STOP and rest[end] == SPACE
+        return (has(rest, 0, DASH) or rest[0] == ord("*")) and at(rest, 1) == SPACE
+    return (
+        at(rest, end + 1) == SPACE
+        if at(rest, end) == ord(")")
+        else rest[end - 1] == STOP and at(rest, end) == SPACE
     )
-
-
-@kernel
-def _among(code: int, codes: np.ndarray) -> bool:
-    found = False
-    for other in codes:
-        found |= code == other
-    return found

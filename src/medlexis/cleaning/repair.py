@@ -8,12 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from medlexis.cleaning.characters import CYRILLIC, KINDS, LAST, LATIN, LETTER, code_points, text_of
+from medlexis.cleaning.characters import CYRILLIC, LAST, LATIN, LETTER, code_points, kind_of, text_of
 from medlexis.cleaning.layout import tidy, unwrap
 from medlexis.core.jit import kernel
 
 # What one pass over a text looks for, so that each mending runs only where it may be needed.
-_MOJIBAKE, _LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _HYPHEN = (1 << bit for bit in range(6))
+_LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _HYPHEN, _WESTERN, _RUSSIAN, _MAC = (1 << bit for bit in range(8))
+_MOJIBAKE = _WESTERN | _RUSSIAN | _MAC
 
 _ACCENTS = {"´": "\u0301", "ˊ": "\u0301", "˜": "\u0303", "¨": "\u0308", "˘": "\u0306"}
 _TEX_ACCENTS = {"'": "\u0301", "~": "\u0303", '"': "\u0308"}
@@ -116,15 +117,11 @@ def _signs() -> tuple[np.ndarray, np.ndarray]:
     """A mending's bit is in the first table for one character, and in the second for the next."""
     first, second = np.zeros((2, LAST + 1), np.uint8)
     every = "".join(map(chr, range(0x500)))
-    misread = [
-        "".join(
-            bytes(values).decode(encoding, "ignore")
-            for encoding in ("cp1252", "latin-1", "cp1251", "mac-roman")
-        )
-        for values in (b"\xc2\xc3\xce\xcf\xd0\xd1\xe2", range(0x80, 0xC0))
-    ]
+    trail = bytes(range(0x80, 0xC0))  # The later bytes of a character in UTF-8.
     for bit, leading, trailing in (
-        (_MOJIBAKE, misread[0], misread[1]),
+        (_WESTERN, "ÂÃÎÏÐÑâï", trail.decode("cp1252", "ignore") + trail.decode("latin-1")),
+        (_RUSSIAN, "РСГв", re.sub("[\xa0ё«»”…–—®]", "", trail.decode("cp1251", "ignore"))),
+        (_MAC, "√‚–—", trail.decode("mac-roman")),
         (_CID, "d", ":"),
         (_LOOSE_ACCENT, "".join(_ACCENTS) + "\\ı", every),
         (_LIGATURE, "ﬀﬁﬂﬃﬄﬅﬆ", every),
@@ -155,7 +152,7 @@ def _unmix_scripts(codes: np.ndarray) -> int:
     """Write each word of Latin and Cyrillic letters in one script, if look-alikes allow. Counts the words."""
     mended = start = seen = 0
     for end in range(len(codes) + 1):
-        kind = KINDS[min(codes[end], LAST)] if end < len(codes) else 0
+        kind = kind_of(codes[end]) if end < len(codes) else 0
         if kind & LETTER:
             seen |= kind
             continue
@@ -169,13 +166,13 @@ def _unmix_scripts(codes: np.ndarray) -> int:
 def _unmix_word(word: np.ndarray) -> bool:
     fixed = latin = 0
     for code in word:
-        fixed |= 0 if _TWINS[code] else KINDS[code]
-        latin += KINDS[code] & LATIN != 0
+        fixed |= 0 if _TWINS[code] else kind_of(code)
+        latin += kind_of(code) & LATIN != 0
     if fixed & LATIN and fixed & CYRILLIC:
         return False
     stray = CYRILLIC if fixed & LATIN or (not fixed & CYRILLIC and 2 * latin > len(word)) else LATIN
     for index in range(len(word)):
-        if KINDS[word[index]] & stray:
+        if kind_of(word[index]) & stray:
             word[index] = _TWINS[word[index]]
     return True
 

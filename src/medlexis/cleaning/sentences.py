@@ -1,98 +1,236 @@
-"""Sentence splitting: a pattern proposes boundaries, and the words on either side decide."""
+"""Sentence splitting: punctuation proposes boundaries, and the words on either side decide.
 
-import re
-from dataclasses import dataclass
+Every rule looks a bounded distance from its mark, so the time is linear in the text's length.
+"""
+
 from functools import cache
 
+import numpy as np
+
+from medlexis.cleaning.characters import (
+    BREAK,
+    BULLET,
+    CLOSING,
+    COMMA,
+    CYRILLIC,
+    DASH,
+    DIGIT,
+    FINAL,
+    GREEK,
+    LETTER,
+    LOWER,
+    OPENING,
+    PAUSE,
+    QUOTE,
+    SPACE,
+    STOP,
+    UPPER,
+    WHITE,
+    at,
+    code_points,
+    has,
+    kind_of,
+    skip,
+)
+from medlexis.core.jit import kernel
 from medlexis.core.languages import language_facts
 
-_BREAKS = r"\n\r\v\f\x85\u2028\u2029"
-_SPACE = rf"[^\S{_BREAKS}]"
-_OPENING = "\"'«“„‘([¿¡"
+# The lists in languages/<code>/sentences.toml.
+_LISTS = {"leading": 1, "numbering": 2, "inner": 4, "openers": 8}
+_LEADING, _NUMBERING, _INNER, _OPENER = _LISTS.values()
 _LONGEST_WORD = 24
-_CITATION = r"(?<=[^\d\s]\.)(?:\[[\d, –-]{1,30}\]|(?<=[a-z)]{2}\.)\d\d?(?:[,–-]\d\d?){0,9})"
-_GLUED = r"(?<=(?:[^\W\d_]{3}|[^\W_]{2}\))\.)(?=[A-ZÁÉÍÓÚА-Я][a-záéíóúа-я])"
-_PANEL = r"\([a-z](?:\ ?[–,-]\ ?[a-z])?\)\ "
-# One leading character class lets the regex engine skip quickly over ordinary text.
-_CANDIDATE = re.compile(
-    rf"""[.!?…:»"•{_BREAKS}](?:
-        (?<=[{_BREAKS}])\s*+(?P<line>)
-      | (?<=\S\ •)(?P<bullet>)
-      | (?P<speech>(?<=:)(?=\ [«"]\ ?[А-ЯЁ][^\s»"]{{0,24}}(?:\ [^\s»"]{{1,24}}){{3}})
-          | (?<=[»"]),(?=\ [-–—]\ [а-я]{{2,20}}(?:[аеиоя]л(?:а|и|ся|ась)?|[еиюя]т)\ ))\ 
-      | (?<=[.!?…])(?P<closing>["'»”’)\]]{{0,3}}+(?:{_CITATION})?)(?:{_SPACE}++|{_GLUED})
-        (?=(?P<opening>{_PANEL}|[-–—]\ ?|[*†‡]{{1,3}}\ ?|[{re.escape(_OPENING)}]{{0,3}}+)
-           (?P<next>\w{{1,{_LONGEST_WORD}}}+)(?P<stop>\.?))
-    )""",
-    re.VERBOSE,
-)
-_LIST_NUMBER = re.compile(r"(?:\d{1,3}\.)*\d{1,3}[A-Z]?|[IVX]{1,4}|[^\W\d_]")
-_INITIALS = re.compile(r"(?:[^\W\d_]\.-?)*[^\W\d_]")
-# Names such as p53, mRNA and β-actin keep their small first letter at the start of a sentence.
-_SYMBOL = re.compile(r"[α-ω]|[a-z]{1,4}(?:\d|[A-Z])")
+_NONE = -1
 
-
-@dataclass(frozen=True, slots=True)
-class _Facts:
-    """See languages/<code>/sentences.toml."""
-
-    longest_abbreviation: int
-    leading: frozenset[str]
-    numbering: frozenset[str]
-    inner: frozenset[str]
-    openers: frozenset[str]
-
-
-@cache
-def _facts(lang: str) -> _Facts:
-    facts = language_facts(lang, "sentences")
-    words = {kind: frozenset(listed.split()) for kind, listed in facts["words"].items()}
-    return _Facts(facts["longest_abbreviation"], **words)
+# The sorted hashes of the listed words, the lists of each, and the length of the longest abbreviation.
+Facts = tuple[np.ndarray, np.ndarray, int]
 
 
 def split_sentences(text: str, lang: str) -> list[tuple[int, int]]:
     """The (start, end) of each sentence. Spans cover every non-space character, and end at line breaks."""
-    facts = _facts(lang)
-    spans = []
-    start = len(text) - len(text.lstrip())
-    for found in _CANDIDATE.finditer(text, start):
-        kind = found.lastgroup
-        if kind == "stop":
-            if not _ends_sentence(text, start, found, facts):
-                continue
-            end, following = found.end("closing"), found.end()
-        elif kind == "line":
-            end, following = start + len(text[start : found.start()].rstrip()), found.end()
-        elif kind == "bullet":
-            end, following = found.start() - 1, found.start()
+    ends = iter(find_sentences(code_points(text), *sentence_facts(lang)).tolist())
+    return list(zip(ends, ends, strict=True))
+
+
+@cache
+def sentence_facts(lang: str) -> Facts:
+    facts = language_facts(lang, "sentences")
+    lists: dict[int, int] = {}
+    for name, words in facts["words"].items():
+        for word in words.split():
+            # An abbreviation in capitals is more often an acronym, as with ИМ and SD.
+            for form in (word, word.capitalize(), word if name == "leading" else word.upper()):
+                key = _hash(code_points(form))
+                lists[key] = lists.get(key, 0) | _LISTS[name]
+    keys, values = np.array(sorted(lists.items())).T.copy()
+    return keys, values, facts["longest_abbreviation"]
+
+
+@kernel
+def _hash(word: np.ndarray) -> int:
+    value = 0
+    for code in word:
+        value = value * 1_000_003 + np.int64(code)
+    return value
+
+
+@kernel
+def _lists_of(word: np.ndarray, keys: np.ndarray, lists: np.ndarray) -> int:
+    key = _hash(word)
+    low, high = 0, len(keys) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
+    return lists[low] if keys[low] == key else 0
+
+
+@kernel
+def find_sentences(text: np.ndarray, keys: np.ndarray, lists: np.ndarray, longest: int) -> np.ndarray:
+    """The start and the end of each sentence in turn."""
+    ends = np.empty(len(text) + 2, np.int64)
+    count = 0
+    start = mark = skip(text, 0, WHITE, len(text))
+    while start < len(text):
+        for code in text[mark:]:
+            if kind_of(code) & (BREAK | FINAL | PAUSE) or code == BULLET:
+                break
+            mark += 1
+        if has(text, mark, BREAK) or (mark > start and at(text, mark) == BULLET and text[mark - 1] == SPACE):
+            end = mark
+            while has(text, end - 1, WHITE):
+                end -= 1
+        elif has(text, mark, FINAL):
+            end = _end_after(text, start, mark, keys, lists, longest)
         else:
-            end, following = found.end("speech"), found.end()
-        if end > start:
-            spans.append((start, end))
-        start = following
-    if start < len(text):
-        spans.append((start, len(text.rstrip())))
-    return spans
+            end = mark + 1 if _parts_speech(text, mark) else _NONE
+        if end == _NONE:
+            mark += 1
+        else:
+            ends[count], ends[count + 1] = start, end
+            count += 2
+            start = mark = skip(text, end, WHITE, len(text))
+    return ends[:count].copy()
 
 
-def _ends_sentence(text: str, start: int, found: re.Match[str], facts: _Facts) -> bool:
-    closing, opening, following, stop = found.group("closing", "opening", "next", "stop")
-    mark = found.start()
-    before = text[max(start, mark - _LONGEST_WORD) : mark]
-    word = before.rpartition(" ")[2].lstrip(_OPENING)
-    lower = word.lower()
-    if following[0].islower() and not _SYMBOL.match(following):
-        whole_word = len(word) > facts.longest_abbreviation and word.isalpha()
-        return whole_word and found[0] == ". " and opening[:1] not in ("-", "–", "—")
-    if text[mark] != "." or closing[:1] in ('"', "»", "”"):
-        return True
-    if lower in facts.leading and not (word.isupper() and len(word) > 1):
+@kernel
+def _parts_speech(text: np.ndarray, mark: int) -> bool:
+    """In Russian, direct speech is a sentence apart from the words that report it."""
+    if at(text, mark + 1) != SPACE:
         return False
-    if len(before) == len(word) and _LIST_NUMBER.fullmatch(word):
+    if text[mark] == COMMA:
+        reported = has(text, mark - 1, QUOTE) and has(text, mark + 2, DASH)
+        return reported and has(text, mark + 4, CYRILLIC) and has(text, mark + 4, LOWER)
+    first = skip(text, mark + 3, WHITE, 1)
+    if not (text[mark] == ord(":") and has(text, mark + 2, QUOTE) and has(text, first, CYRILLIC)):
         return False
-    initials = word.isupper() and _INITIALS.fullmatch(word)
-    if following[0].isdigit():
-        return lower not in facts.numbering and not (initials and len(word) > 1)
-    if initials or lower in facts.inner:
-        return following.lower() in facts.openers and not stop
-    return True
+    spaces = 0
+    for code in text[first : first + 3 * _LONGEST_WORD]:
+        if kind_of(code) & QUOTE:
+            break
+        spaces += code == SPACE
+    return spaces >= 3 and has(text, first, UPPER)
+
+
+@kernel
+def _end_after(
+    text: np.ndarray, start: int, mark: int, keys: np.ndarray, lists: np.ndarray, longest: int
+) -> int:
+    """Where the sentence ends, if it does at this final mark."""
+    end = _skip_citation(text, skip(text, mark + 1, CLOSING, 3))
+    opening = end
+    while has(text, opening, WHITE) and not has(text, opening, BREAK):
+        opening += 1
+    first = _skip_opening(text, opening)
+    if not has(text, first, LETTER | DIGIT) or (opening == end and not _is_glued(text, mark)):
+        return _NONE
+    begin = mark
+    while begin > max(start, mark - _LONGEST_WORD) and not has(text, begin - 1, WHITE):
+        begin -= 1
+    word = text[skip(text[:mark], begin, OPENING, 3) : mark]
+    following = text[first : skip(text, first, LETTER | DIGIT, _LONGEST_WORD)]
+    kinds = _lists_of(word, keys, lists)
+
+    if has(following, 0, LOWER) and not _is_symbol(following):
+        whole_word = len(word) > longest and skip(word, 0, LETTER, len(word)) == len(word)
+        ends = whole_word and text[mark] == STOP and end == mark + 1 and not has(text, opening, DASH)
+    elif text[mark] != STOP or has(text, mark + 1, QUOTE):
+        ends = True
+    elif kinds & _LEADING or (begin == start and _is_list_number(word)):
+        ends = False
+    elif has(following, 0, DIGIT):
+        ends = not (kinds & _NUMBERING or _count_initials(word) > 1)
+    elif kinds & _INNER or _count_initials(word):
+        ends = _lists_of(following, keys, lists) & _OPENER != 0 and at(text, first + len(following)) != STOP
+    else:
+        ends = True
+    return end if ends else _NONE
+
+
+@kernel
+def _skip_citation(text: np.ndarray, index: int) -> int:
+    """As in "was shown.[3, 4] The" and "was shown.12-14 The"."""
+    if at(text, index - 1) != STOP or has(text, index - 2, DIGIT | WHITE):
+        return index
+    if at(text, index) == ord("["):
+        end = index + 1
+        while end < index + 30 and (has(text, end, DIGIT | PAUSE | DASH) or at(text, end) == SPACE):
+            end += 1
+        return end + 1 if at(text, end) == ord("]") else index
+    end = skip(text, index, DIGIT | PAUSE | DASH, 30)
+    after_word = has(text, index - 2, LOWER | CLOSING) and has(text, index - 3, LETTER | DIGIT)
+    return (
+        end
+        if after_word and has(text, end - 1, DIGIT) and 0 < skip(text, index, DIGIT, 3) - index < 3
+        else index
+    )
+
+
+@kernel
+def _skip_opening(text: np.ndarray, index: int) -> int:
+    """Past quotes and brackets, a dash, a footnote's sign, or a panel's label such as "(a-c) "."""
+    if at(text, index) == ord("(") and has(text, index + 1, LOWER) and not has(text, index + 2, LETTER):
+        end = skip(text, index + 2, LOWER | DASH | PAUSE, 2)
+        if at(text, end) == ord(")") and at(text, end + 1) == SPACE:
+            return end + 2
+    end = index
+    while end < index + 3 and (has(text, end, DASH) or at(text, end) in (ord("*"), ord("†"), ord("‡"))):
+        end += 1
+    return skip(text, end + (end > index and at(text, end) == SPACE), OPENING, 3)
+
+
+@kernel
+def _is_glued(text: np.ndarray, mark: int) -> bool:
+    """A space was lost, as in "normal.Se"."""
+    word = (
+        has(text, mark - 1, LETTER | CLOSING) and has(text, mark - 2, LETTER) and has(text, mark - 3, LETTER)
+    )
+    return word and text[mark] == STOP and has(text, mark + 1, UPPER) and has(text, mark + 2, LOWER)
+
+
+@kernel
+def _is_symbol(word: np.ndarray) -> bool:
+    """Names such as p53, mRNA and β-actin keep their small first letter at the start of a sentence."""
+    return has(word, 0, GREEK) or has(word, skip(word, 0, LOWER, 4), UPPER | DIGIT)
+
+
+@kernel
+def _is_list_number(word: np.ndarray) -> bool:
+    """As with 3.1, 11V, IV and b."""
+    numeric = roman = True
+    for index, code in enumerate(word):
+        numeric &= code == STOP or has(word, index, DIGIT | (UPPER if 0 < index == len(word) - 1 else 0))
+        roman &= code in (ord("I"), ord("V"), ord("X"))
+    return numeric or roman or len(word) == 1
+
+
+@kernel
+def _count_initials(word: np.ndarray) -> int:
+    """Those of E, А.Б or J.-P; 0 for any other word."""
+    count = index = 0
+    while has(word, index, UPPER):
+        count += 1
+        if index + 1 == len(word):
+            return count
+        if word[index + 1] != STOP:
+            break
+        index = skip(word, index + 2, DASH, 1)
+    return 0

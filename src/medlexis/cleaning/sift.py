@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medlexis.cleaning.characters import bounds_of
+from medlexis.cleaning.characters import bounds_of, code_points, strings_of
 from medlexis.cleaning.contamination import find_contaminated
 from medlexis.cleaning.filters import PROFILES, RULES, Profile, Sentences, count_medical_words
 from medlexis.cleaning.index import keys_of, write_index
 from medlexis.cleaning.language import LANGUAGES, guess_languages, identify_languages
 from medlexis.cleaning.repair import repair
-from medlexis.cleaning.sentences import split_sentences
+from medlexis.cleaning.sentences import find_sentences, sentence_facts
 from medlexis.cleaning.settings import CleaningSettings
 from medlexis.cleaning.shapes import Shapes, measure_shapes
 from medlexis.cleaning.shingles import SHINGLE_WORDS, band_keys, hash_runs, hash_words
@@ -100,15 +101,18 @@ def _prepare(document: Document, tally: Tally) -> Document:
 
 
 def _split(texts: list[str], languages: tuple[str, ...]) -> Sentences:
-    sentences: list[str] = []
-    counts = []
-    for text, lang in zip(texts, guess_languages(texts, languages), strict=True):
-        spans = split_sentences(text, lang)
-        sentences += [text[start:end] for start, end in spans]
-        counts.append(len(spans))
-    array = pa.array(sentences, pa.large_string())
-    owners = np.repeat(np.arange(len(texts)), np.array(counts, np.int64))
-    return Sentences(array, pc.utf8_lower(array), measure_shapes(sentences), owners)
+    codes = code_points("".join(texts))
+    bounds = bounds_of([len(text) for text in texts])
+    found = [
+        find_sentences(codes[start:end], *sentence_facts(lang))
+        for (start, end), lang in zip(
+            pairwise(bounds.tolist()), guess_languages(texts, languages), strict=True
+        )
+    ]
+    owners = np.repeat(np.arange(len(texts)), np.array([len(ends) // 2 for ends in found], np.int64))
+    spans = np.concatenate([bounds[:0], *found]).reshape(-1, 2) + bounds[owners, None]
+    text = strings_of(codes, spans)
+    return Sentences(text, pc.utf8_lower(text), measure_shapes(codes, spans), owners)
 
 
 def _sift(documents: list[Document], job: Job, tally: Tally) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray]:
