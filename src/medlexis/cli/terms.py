@@ -1,5 +1,6 @@
 """Commands for term tables: build one, export it, and match its terms in a corpus."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,12 @@ from medlexis.core.progress import log
 commands = typer.Typer()
 
 Lang = Annotated[str | None, typer.Option(help="Languages to keep, such as es,en.")]
+Ontology = Annotated[str | None, typer.Option(help="Only concepts with these prefixes, such as HP,DOID.")]
+Types = Annotated[str | None, typer.Option(help="Only concepts of these types, such as T047.")]
+Under = Annotated[str | None, typer.Option(help="Only these concepts and those below, such as HP:0000118.")]
+Redistributable = Annotated[
+    bool | None, typer.Option("--redistributable", help="Only rows that may be passed on.")
+]
 
 
 @commands.command()
@@ -49,3 +56,61 @@ def terms(
     log.info(
         "\n".join([*summary(TermTable(out).manifest), f"Wrote {out}" if built else f"{out} is up to date"])
     )
+
+
+@commands.command("export-terms")
+def export(
+    table: Annotated[Path, typer.Argument(metavar="TERMS", help="A folder that `medlexis terms` wrote.")],
+    to: Annotated[
+        str,
+        typer.Option(
+            help="tsv, parquet, xlsx, biosyn, sapbert, sapbert-pairs, scispacy, xmen, medcat, bionne-l, "
+            "synonym-pairs or translation-pairs."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="The file to write.")],
+    lang: Lang = None,
+    ontology: Ontology = None,
+    types: Types = None,
+    under: Under = None,
+    redistributable: Redistributable = None,
+) -> None:
+    """Write a term table as a linker's dictionary, a sheet for reviewers, or pairs to pretrain on."""
+    from medlexis.ontology.exports import export_terms
+    from medlexis.ontology.settings import ExportSettings
+    from medlexis.ontology.store import TermTable
+
+    settings = ExportSettings.of(
+        to=to, lang=lang, ontology=ontology, types=types, under=under, redistributable=redistributable
+    )
+    log.info(f"Wrote {out} from {export_terms(TermTable(table), settings, out):,} terms")
+
+
+@commands.command()
+def match(
+    corpus: Annotated[Path, typer.Argument(help="A folder that `medlexis clean` wrote.")],
+    table: Annotated[Path, typer.Option("--terms", help="A folder that `medlexis terms` wrote.")],
+    format: Annotated[str | None, typer.Option(help="bio (CoNLL), spans or codes (JSONL).")] = None,
+    label: Annotated[str | None, typer.Option(help="Label a match by its ontology, type or concept.")] = None,
+    lang: Lang = None,
+    ontology: Ontology = None,
+    types: Types = None,
+    under: Under = None,
+    redistributable: Redistributable = None,
+) -> None:
+    """Find terms in a corpus, in any inflection, and print silver labels or document codes."""
+    from medlexis.corpora.store import Corpus
+    from medlexis.ontology.settings import MatchSettings
+    from medlexis.ontology.silver import silver_labels
+    from medlexis.ontology.store import TermTable
+
+    settings = MatchSettings.of(
+        format=format,
+        label=label,
+        lang=lang,
+        ontology=ontology,
+        types=types,
+        under=under,
+        redistributable=redistributable,
+    )
+    sys.stdout.writelines(silver_labels(Corpus(corpus), TermTable(table), settings))

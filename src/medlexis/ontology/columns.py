@@ -47,7 +47,7 @@ def by_value(column: Column, function: Callable[[str], Any], kind: pa.DataType) 
 
 
 def among(column: Column, values: Column | Iterable[str]) -> Mask:
-    known = values if isinstance(values, Column) else pa.array(values, pa.string())
+    known = values if isinstance(values, Column) else pa.array(list(values), pa.string())
     return numpy(pc.is_in(column, value_set=known))
 
 

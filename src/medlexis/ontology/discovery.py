@@ -64,7 +64,7 @@ _RELEASES = {
 
 def find_files(settings: TermSettings) -> list[SourceFiles]:
     found: dict[Path, SourceFiles] = {}
-    given = [(source, _local_path(source)) for source in settings.sources]
+    given = [(source, path) for source in settings.sources for path in _local_paths(source)]
     for source, path in given:
         for file in _files_in(path) if path.is_dir() else [path]:
             if name := source.format or _release_of(file) or _SUFFIXES.get(plain_suffix(file.name)):
@@ -99,17 +99,21 @@ def read_source(files: SourceFiles, assume: SourceOptions, rows: Rows) -> None:
 
 
 def _assumed_format(path: Path, assume: SourceOptions) -> str:
+    if plain_suffix(path.name) in (".zip", ".tar", ".tgz"):
+        raise fault(path, None, "it is an archive: unpack it, and give the folder")
     if assume.format is None:
         raise fault(path, None, f"its format is not known by its name: give --format ({', '.join(_READERS)})")
     return assume.format
 
 
-def _local_path(source: Source) -> Path:
-    if source.path is None:
-        raise InputError("downloads are not ready")
-    if not source.path.exists():
+def _local_paths(source: Source) -> list[Path]:
+    if source.download:
+        from medlexis.corpora.downloads import fetch
+
+        return fetch(source.download)
+    if not (source.path and source.path.exists()):
         raise InputError(f"{source.path} does not exist: check the path")
-    return source.path
+    return [source.path]
 
 
 def _release_of(path: Path, role: str = "main") -> str | None:

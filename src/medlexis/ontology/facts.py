@@ -31,3 +31,9 @@ def language_code(name: str) -> str | None:
     """`es` for `ES`, `es-MX`, `SPA`, `Spanish` or `español`."""
     first = re.split(r"[-_ ]", name.strip().lower())[0]
     return meanings("languages").get(first) or (first if re.fullmatch("[a-z]{2,3}", first) else None)
+
+
+def three_letter_code(lang: str) -> str:
+    """`SPA` for `es`, as the UMLS writes it."""
+    names = meanings("languages").items()
+    return next((name for name, code in names if code == lang and len(name) == 3), lang).upper()

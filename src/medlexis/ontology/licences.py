@@ -22,6 +22,7 @@ class Origin:
     version: str = ""
     licence: str = ""
     redistributable: bool = True
+    credit: str = ""
 
 
 @cache
@@ -48,4 +49,5 @@ def settle(stated: Origin, source: Source, assumed_licence: str) -> Origin:
         licence, permitted = stated.licence or UNKNOWN, False
     texts = (stated.name, source.version or stated.version or UNKNOWN, licence)
     name, version, licence = (" ".join(text.split()) for text in texts)
-    return Origin(name, version, licence, permitted and stated.redistributable and source.redistributable)
+    redistributable = permitted and stated.redistributable and source.redistributable
+    return Origin(name, version, licence, redistributable, source.credit)

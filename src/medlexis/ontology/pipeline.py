@@ -24,7 +24,7 @@ from medlexis.ontology.store import TERMS, write_parquet, write_tsv
 _VERSION = 1
 _ORIGIN = "status source licence version redistributable"
 _COLUMNS = {
-    "terms": f"concept_id term lang kind {_ORIGIN} scope term_type code obsolete source_term stale via",
+    "terms": f"concept_id term lang kind {_ORIGIN} scope term_type code obsolete source_term source_lang stale via",
     "definitions": f"concept_id term lang {_ORIGIN} obsolete stale",
     "concepts": f"concept_id types parents obsolete replaced_by alt_ids {_ORIGIN}",
     "mappings": f"subject_id predicate object_id obsolete {_ORIGIN}",

@@ -101,6 +101,10 @@ def summary(manifest: Manifest) -> list[str]:
         f"{lang}: {n['terms']:,} terms for {n['concepts']:,} concepts"
         for lang, n in manifest["languages"].items()
     ]
+    if ontologies := _counts(
+        {name: each["concepts"] for name, each in list(manifest["ontologies"].items())[:8]}
+    ):
+        lines.append(f"concepts: {ontologies}")
     if manifest["mappings"]:
         lines.append(f"mappings: {manifest['mappings']:,}")
     if left_out := left_out_in_all(manifest):

@@ -8,9 +8,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from medlexis.core.languages import supported_languages
 from medlexis.core.settings import OneOrMore, RecipePath, Settings
+from medlexis.corpora.sources import Download
 from medlexis.ontology.facts import language_code
 
 FileFormat = Literal["obo", "json", "xml", "turtle", "po", "table", "biosyn", "meddra", "umls", "snomed"]
+ExportFormat = Literal[
+    "tsv", "parquet", "xlsx", "biosyn", "sapbert", "sapbert-pairs", "scispacy", "xmen", "medcat", "bionne-l",
+    "synonym-pairs", "translation-pairs",
+]  # fmt: skip
 
 
 def _language(name: str) -> str:
@@ -57,17 +62,17 @@ class SourceOptions(Settings):
 
 class Source(SourceOptions):
     path: RecipePath | None = None
-    url: str = ""
-    checksum: str = ""
+    download: Download | None = None
     name: str = ""
+    credit: str = ""
     version: str = ""
     redistributable: bool = True
     exact_xrefs: OneOrMore[str] | None = None
 
     @model_validator(mode="after")
     def _has_one_place(self) -> "Source":
-        if bool(self.path) == bool(self.url):
-            raise ValueError("give each source either a path or a url")
+        if bool(self.path) == bool(self.download):
+            raise ValueError("give each source either a `path` or a `download`")
         return self
 
 
@@ -96,3 +101,14 @@ class Selection(Settings):
     types: OneOrMore[str] | None = None
     under: OneOrMore[str] | None = None
     redistributable: bool = False
+
+
+class ExportSettings(Selection):
+    to: ExportFormat
+
+
+class MatchSettings(Selection):
+    """`label` is what a match is called in BIO labels and spans."""
+
+    label: Literal["ontology", "type", "concept"] = "ontology"
+    format: Literal["bio", "spans", "codes"] = "bio"
