@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO, TextIO
+from typing import IO, Any, BinaryIO, TextIO
 
 from xopen import xopen
 
@@ -76,7 +76,7 @@ def open_text(stream: BinaryIO, languages: Sequence[str], declared: str | None =
 def utf8_blocks(
     stream: BinaryIO, languages: Sequence[str], declared: str | None = None, end: bytes = b"\n"
 ) -> Iterator[bytes]:
-    """The text as UTF-8, in blocks that stop at an `end`. Each is checked, since a legacy byte may come late."""
+    """The text as UTF-8, in blocks cut after an `end`. Each is checked: a legacy byte may come late."""
     head = stream.read(MB)
     blocks: Iterable[bytes] = chain([head], blocks_of(stream))
     if wide := _wide_encoding(head):
@@ -90,7 +90,7 @@ def utf8_blocks(
         yield block
 
 
-def blocks_of(stream: BinaryIO) -> Iterator[bytes]:
+def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(MB), b"")
 
 
@@ -162,11 +162,12 @@ def _legacy_encoding(sample: bytes, languages: Sequence[str], declared: str | No
         return declared
     known = [name for lang in languages for name in language_facts(lang, "encodings")["candidates"]]
     candidates = [declared, *known] if declared else known
-    # It is shown only the words in doubt and their neighbours, and enough of them for its statistics.
-    words = b"".join(re.findall(rb"[^\x80-\xff]{0,12}[\x80-\xff]+\w{0,12}", sample[: 1 << 16])) or sample
-    words = ((words[:4096] + b" ") * 128)[: max(len(words), 256)][:4096]
+    # Its statistics need a few hundred bytes, and among them the bytes in doubt.
+    start = max(len(sample) - len(sample.lstrip(bytes(range(128)))) - 200, 0)
+    excerpt = sample[start : start + 4096] + b" "
+    excerpt *= 1 + 256 // len(excerpt)
     best = from_bytes(
-        words, steps=1, chunk_size=4096, threshold=9, cp_isolation=candidates,
+        excerpt, steps=1, chunk_size=4096, threshold=9, cp_isolation=candidates,
         preemptive_behaviour=False, language_threshold=0,
     ).best()  # fmt: skip
     return best.encoding if best else candidates[0]

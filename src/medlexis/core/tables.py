@@ -48,7 +48,8 @@ def scan_table(
     """As `read_table`, but a malformed row is given as its cause, and reading goes on."""
     read_sheets = {".xlsx": _xlsx_sheets, ".parquet": _parquet_sheets}.get(plain_suffix(name))
     sheets = read_sheets(stream, name) if read_sheets else [_csv_lines(stream, name, languages, is_header)]
-    found, likeliest = False, []
+    found = False
+    likeliest: list[str] = []
     for sheet in sheets:
         lines = filter(_holds_something, sheet)
         head = list(islice(lines, _HEAD))
@@ -109,7 +110,8 @@ def _find_header(head: list[_Line], is_header: IsHeader | None) -> int | None:
     rows = {at: _names(cells) for at, (_, cells) in enumerate(head) if isinstance(cells, list)}
     widths = Counter(map(_width, rows.values()))
     usual = max(widths, key=lambda width: (width > 1, widths[width], width), default=0)
-    test = is_header or (lambda names: _width(names) >= usual - (names[0] == "" and usual > 2))
+    # pandas leaves the name of its first column empty.
+    test = is_header or (lambda names: _width(names) + (not names[0] and bool(names[-1])) >= usual)
     return next((at for at, names in rows.items() if test(names)), None)
 
 
@@ -166,12 +168,18 @@ def _split(text: Iterable[str], separator: str) -> Iterator[_Line]:
             taken.append(line)
             yield line
 
-    number = 1
+    number, width = 1, 0
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True):
+                if (
+                    separator == "\t"
+                    and len(taken) > 1
+                    and {line.count("\t") + 1 for line in taken} == {width}
+                ):
+                    raise csv.Error  # These are whole rows, between two stray quotation marks.
                 yield number, cells
-                number += len(taken)
+                number, width = number + len(taken), len(cells) if len(cells) > 1 else width
                 taken.clear()
             return
         except csv.Error:
@@ -206,6 +214,8 @@ def _parquet_sheets(stream: BinaryIO, name: str) -> Iterator[Iterator[_Line]]:
     def lines(file: BinaryIO) -> Iterator[_Line]:
         with _damaged(name, "a Parquet"):
             table = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            groups = map(table.metadata.row_group, range(table.num_row_groups))
+            check_expansion(file.seek(0, io.SEEK_END), sum(group.total_byte_size for group in groups))
             yield 0, table.schema_arrow.names
             batches = table.iter_batches(256, use_threads=False)
             rows = chain.from_iterable(zip(*(c.to_pylist() for c in b.columns), strict=True) for b in batches)

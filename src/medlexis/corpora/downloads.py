@@ -4,13 +4,13 @@ import hashlib
 import json
 import os
 import re
-import time
 import zipfile
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from html import unescape
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import sleep
 from typing import BinaryIO
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -123,7 +123,7 @@ def _download(url: str, draft: Path, name: str, checksum: str | None) -> None:
             if wait is None:
                 cause = str(error).rstrip(".") or type(error).__name__
                 raise InputError(f"{_shown(url)} failed ({cause}): check the source, or try later") from None
-            time.sleep(min(max(wait, getattr(error, "wait", 0)), _LONGEST_WAIT))
+            sleep(min(max(wait, getattr(error, "wait", 0)), _LONGEST_WAIT))
 
 
 def _receive(url: str, draft: Path, name: str, version: dict[str, str]) -> None:

@@ -59,8 +59,7 @@ _OPENINGS = {
 # Readers of many records, and extractors of one document's text. Each is imported when first needed.
 _READERS = {
     "text": "text.read_text",
-    "jsonl": "fields.read_jsonl",
-    "json": "fields.read_json",
+    **dict.fromkeys(["jsonl", "json"], "fields.read_json"),
     **dict.fromkeys(["csv", "tsv", "xlsx", "parquet"], "fields.read_rows"),
     "xml": "xml.read_xml",
     "medline": "medline.read_medline",

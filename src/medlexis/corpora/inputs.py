@@ -9,7 +9,6 @@ from pathlib import Path
 from medlexis.core.decoding import decode
 from medlexis.core.errors import InputError
 from medlexis.core.formats import MANIFEST, read_manifest
-from medlexis.core.workspace import WORK_FOLDER
 from medlexis.corpora.sources import GLOB_SIGNS, Source
 
 # Left by operating systems and open Office documents.
@@ -59,8 +58,9 @@ def _files(path: Path, languages: Sequence[str]) -> Iterator[Input]:
         # The part that exists is no pattern, even if it has brackets in its name.
         root = next(parent for parent in path.parents if parent.exists())
         found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-        outputs = tuple(f"{folder}/" for folder in {Path(), *_parents(found)} if _is_output(root / folder))
-        matches = [str(root / name) for name in sorted(found) if not name.startswith(outputs)]
+        folders = {parent for name in found for parent in Path(name).parents}
+        ours = tuple(f"{folder / name}/" for folder in folders for name in _written_by_us(root / folder))
+        matches = [str(root / name) for name in sorted(found) if not f"{name}/".startswith(ours)]
     named = path.is_file()
     for match in matches:
         for file in _walk(Path(match), ()):
@@ -69,14 +69,10 @@ def _files(path: Path, languages: Sequence[str]) -> Iterator[Input]:
                 yield Input(file, readable_name(name, languages), named)
 
 
-def _parents(names: list[str]) -> set[Path]:
-    return {parent for name in names for parent in Path(name).parents}
-
-
-def _is_output(folder: Path) -> bool:
-    return (folder / WORK_FOLDER / "lock").exists() or (
-        (folder / MANIFEST).is_file() and bool(read_manifest(folder))
-    )
+def _written_by_us(folder: Path) -> set[str]:
+    """An output may lie among the inputs, or in the very same folder."""
+    manifest = read_manifest(folder)
+    return {MANIFEST, *(name.split("/")[0] for name in manifest["files"])} if manifest else set()
 
 
 def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -84,10 +80,8 @@ def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if not path.is_dir():
         if path.is_file() or not path.exists():
             yield path
-    elif (real := path.resolve()) not in above and not (above and _is_output(path)):
-        # A folder that was given is read even if it is also the output, less what medlexis wrote there.
-        manifest = read_manifest(path)
-        ours = {MANIFEST, *(name.split("/")[0] for name in manifest["files"])} if manifest else set()
+    elif (real := path.resolve()) not in above:
+        ours = _written_by_us(path)
         for name in sorted(os.listdir(path)):  # noqa: PTH208
             if name not in ours and not is_hidden(name):
                 yield from _walk(path / name, (*above, real))

@@ -20,7 +20,7 @@ from medlexis.core.fingerprints import file_digest, fingerprint
 from medlexis.core.workspace import Stage, Workspace
 from medlexis.corpora.files import extract, read_input
 from medlexis.corpora.inputs import Input, find_inputs
-from medlexis.corpora.records import Reading, Record, Unreadable
+from medlexis.corpora.records import Reading, Record, Records, Unreadable
 from medlexis.corpora.sources import CorpusSettings, ReaderOptions
 
 __all__ = ["Shard", "Unreadable", "plan_shards", "read_shard"]
@@ -107,24 +107,31 @@ def _batches(files: Iterable[Input]) -> Iterator[list[Input]]:
 
 def _read_batch(out: Path, batch: list[Input], reading: Reading) -> None:
     out.mkdir()
-    # The slow extraction of a big archive's pages waits for `read_shard`, so that workers share it.
-    is_big = _likely_size(batch[0]) > SHARD_BYTES
     rows: list[tuple[object, ...]] = []
     number = size = 0
-    for file in batch:
-        records = read_input(file, reading)
-        for found in records if is_big else (done for record in records for done in extract(record, reading)):
-            if size >= SHARD_BYTES:
-                _write_part(out, number, rows)
-                rows, number, size = [], number + 1, 0
-            if isinstance(found, Record):
-                rows.append((found.id, found.text, found.patient, found.markup, found.data, None))
-                size += len(found.text) + len(found.data)
-            else:
-                rows.append((found.name, found.detail, None, None, b"", found.reason))
-            size += _COST_OF_A_RECORD
+    for found in _records(batch, reading):
+        if size >= SHARD_BYTES:
+            _write_part(out, number, rows)
+            rows, number, size = [], number + 1, 0
+        if isinstance(found, Record):
+            rows.append((found.id, found.text, found.patient, found.markup, found.data, None))
+            size += len(found.text) + len(found.data)
+        else:
+            rows.append((found.name, found.detail, None, None, b"", found.reason))
+        size += _COST_OF_A_RECORD
     if rows:
         _write_part(out, number, rows)
+
+
+def _records(batch: list[Input], reading: Reading) -> Records:
+    # The slow extraction of a big archive's pages waits for `read_shard`, so that workers share it.
+    is_big = _likely_size(batch[0]) > SHARD_BYTES
+    for file in batch:
+        for found in read_input(file, reading):
+            if is_big and isinstance(found, Record) and found.markup:
+                yield found
+            else:
+                yield from extract(found, reading)
 
 
 READ = Stage("read", 1, _read_batch)

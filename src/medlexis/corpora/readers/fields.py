@@ -1,7 +1,8 @@
 """Records with named fields: JSONL, JSON and tables."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -16,26 +17,26 @@ from medlexis.corpora.records import File, ReadError, Reading, Record, Records, 
 
 # A row's number and its fields, or the reason why it has none.
 _Numbered = Iterable[tuple[int, dict[str, Any] | str]]
-
-
-def read_jsonl(file: File) -> Records:
-    return _records(file, _json_lines(utf8_blocks(file.stream, file.reading.languages)))
+_NO_OBJECT = 'it is no JSON object: write {"text": "..."}'
+_ONE_VALUE = re.compile(rb"\[\s*(\{|\]|$)|\{$")
 
 
 def read_json(file: File) -> Records:
-    """A list of records, one record, a BioC collection, or JSONL under the wrong name."""
+    """A record a line, a list of records, one record or BioC, whichever of the two suffixes it has."""
     blocks = utf8_blocks(file.stream, file.reading.languages)
     first = next(blocks)
-    line, _, rest = first.lstrip().partition(b"\n")
-    if rest.strip() and isinstance(_parse(line), dict):
-        return _records(file, _json_lines(chain([first], blocks)))
-    value = _parse(whole(chain([first], blocks)))
+    blocks = chain([first], blocks)
+    opening = first.lstrip().partition(b"\n")[0].strip()
+    if not (_ONE_VALUE.match(opening) or (file.format == "json" and isinstance(_parse(opening), str))):
+        lines = chain.from_iterable(block.splitlines() for block in blocks)
+        return _records(
+            file, ((number, _parse(line)) for number, line in enumerate(lines, 1) if line.strip())
+        )
+    value = _parse(whole(blocks), list_allowed=True)
     if isinstance(value, str):
         raise ReadError("damaged", value)
     items = value if isinstance(value, list) else [value]
-    if items and all(isinstance(item, dict) and "documents" in item for item in items):
-        return (bioc_record(document, file.name) for item in items for document in item["documents"])
-    return _records(file, enumerate(map(_as_fields, items), 1))
+    return _records(file, enumerate((item if isinstance(item, dict) else _NO_OBJECT for item in items), 1))
 
 
 def read_rows(file: File) -> Records:
@@ -50,13 +51,8 @@ def read_rows(file: File) -> Records:
         raise ReadError("no_text_column", _no_text_column(error.names, file.reading)) from None
 
 
-def _json_lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, dict[str, Any] | str]]:
-    lines = chain.from_iterable(block.splitlines() for block in blocks)
-    return ((number, _as_fields(_parse(line))) for number, line in enumerate(lines, 1) if line.strip())
-
-
-def _parse(data: bytes) -> dict[str, Any] | list[Any] | str:
-    """An object or a list, or else the reason why not."""
+def _parse(data: bytes, list_allowed: bool = False) -> Any:
+    """An object, or else the reason why not."""
     try:
         try:
             value = orjson.loads(data)
@@ -66,11 +62,7 @@ def _parse(data: bytes) -> dict[str, Any] | list[Any] | str:
             value = json.loads(lax.encode(errors="ignore"))
     except (ValueError, RecursionError) as error:
         return f"it is not valid JSON ({getattr(error, 'msg', 'nested too deeply')}): correct it"
-    return value if isinstance(value, dict | list) else _as_fields(None)
-
-
-def _as_fields(value: Any) -> dict[str, Any] | str:
-    return value if isinstance(value, dict | str) else 'it is no JSON object: write {"text": "..."}'
+    return value if isinstance(value, dict) or (list_allowed and isinstance(value, list)) else _NO_OBJECT
 
 
 def _records(file: File, rows: _Numbered) -> Records:
@@ -80,6 +72,8 @@ def _records(file: File, rows: _Numbered) -> Records:
     for number, fields in rows:
         if isinstance(fields, str):
             yield Unreadable(f"{file.name}:{number}", "bad_record", fields)
+        elif isinstance(fields.get("documents"), list) and _text(fields, columns) is None:
+            yield from (bioc_record(document, f"{file.name}:{number}") for document in fields["documents"])
         elif (text := _text(fields, columns)) is None:
             yield Unreadable(
                 f"{file.name}:{number}", "no_text_column", _no_text_column(list(fields), reading)

@@ -1,11 +1,15 @@
 """Web pages, without their navigation."""
 
+import warnings
 from collections.abc import Sequence
-
-import trafilatura
+from copy import deepcopy
 
 from medlexis.core.decoding import declared_encoding, decode
 from medlexis.corpora.readers.markup import paragraphs, parse_html, raised
+
+with warnings.catch_warnings(action="ignore"):  # Its downloader, unused here, misses a proxy library.
+    from trafilatura import bare_extraction
+    from trafilatura.settings import Document
 
 # The tags of trafilatura's own tree.
 _BLOCKS = frozenset(["p", "head", "list", "item", "table", "row", "cell", "quote", "lb", "div"])
@@ -13,10 +17,16 @@ _BLOCKS = frozenset(["p", "head", "list", "item", "table", "row", "cell", "quote
 
 def html_text(data: bytes, languages: Sequence[str]) -> list[str]:
     page = parse_html(decode(data, languages, declared_encoding(data)))
+    for pop_up in page.find_class("refCtt"):  # SciELO hides each cited reference inside the sentence.
+        pop_up.drop_tree()
     for superscript in list(page.iter("sup")):
         text = raised(superscript.text_content())
         superscript.clear(keep_tail=True)
         superscript.text = text
         superscript.drop_tag()
-    content = trafilatura.bare_extraction(page, include_comments=False, fast=True)
-    return paragraphs(content.body, _BLOCKS) if isinstance(content, trafilatura.settings.Document) else []
+    # Each mode drops lists that the other keeps, such as a leaflet's doses, so the fuller text wins.
+    found = [
+        bare_extraction(deepcopy(page), include_comments=False, favor_recall=mode) for mode in (False, True)
+    ]
+    texts = [paragraphs(content.body, _BLOCKS) for content in found if isinstance(content, Document)]
+    return max(texts, key=lambda text: sum(map(len, text)), default=[])

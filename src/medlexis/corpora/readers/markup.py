@@ -14,19 +14,23 @@ _RAISED = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻
 _SYMBOLS = str.maketrans(
     "".join(chr(0xF000 + ord(key)) for key in "abgdekmlcwD£³±´°»®-<>=+ "), "αβγδεκμλχωΔ≤≥±×°≈→−<>=+ "
 )
+# Old pages give Windows-1252's dashes and quotation marks by their byte, as `&#151;`.
+_SYMBOLS |= {code: ord(html.unescape(f"&#{code};")) for code in range(0x80, 0xA0)}
 _SYMBOL_BULLET = re.compile(r"^[\uf000-\uf060\uf06c\uf06e-\uf0a2\uf0a4-\uf0af\uf0b7-\uf0ff]\s*")
-_NUMBER = "[⁰¹²³⁴-⁹]+"
+_DIGITS = "⁰¹²³⁴-⁹"
+_NUMBERS = rf"[{_DIGITS}]+(?:[-,⁻] ?[{_DIGITS}]+)*+"
 # After a word or a full stop, a raised number cites a source. After 10 or a unit, it is an exponent.
 _CITATION = re.compile(
-    rf"(?:(?<=[^\W\d⁰¹²³⁴-⁹]{{4}})|(?<=[^⁰¹²³⁴-⁹][.,;:])){_NUMBER}(?:[,⁻] ?{_NUMBER})*+(?![\w⁺⁻])"
+    rf"(?:(?<=[^\W\d{_DIGITS}]{{4}}) ?|(?<=[^\d{_DIGITS}][.,;:])){_NUMBERS}(?![\w⁺⁻])| ?\({_NUMBERS}\)"
 )
-_UNUSUAL = re.compile("[⁰¹²³⁴-⁹\xad\ue000-\uf8ff]")
+_UNUSUAL = re.compile(f"[{_DIGITS}\x80-\x9f\xad\ue000-\uf8ff]")
 _PRIVATE = re.compile("[\xad\ue000-\uf8ff]")
 
-HTML_BLOCKS = frozenset(
-    ["address", "article", "aside", "blockquote", "br", "caption", "dd", "div", "dt", "figcaption", "footer", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "ol", "p", "section", "table", "td", "th", "title", "tr", "ul"]
-)
-_HTML_SKIPPED = frozenset(["script", "style", "pre"])
+_HTML_BLOCKS = {
+    "address", "article", "aside", "blockquote", "br", "caption", "dd", "div", "dt", "figcaption", "footer",
+    "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "ol", "p", "section", "table", "td", "th", "ul",
+}  # fmt: skip
+_HTML_SKIPPED = {"script", "style", "pre"}
 
 
 def raised(text: str) -> str:
@@ -60,7 +64,7 @@ def parse_html(text: str) -> Any:
 
 def html_paragraphs(text: str) -> list[str]:
     """All the text of HTML that has no page around it."""
-    return paragraphs(parse_html(text), HTML_BLOCKS, _HTML_SKIPPED)
+    return paragraphs(parse_html(text), _HTML_BLOCKS, _HTML_SKIPPED)
 
 
 def paragraphs(root: Any, blocks: Container[str] = (), skipped: Container[str] = ()) -> list[str]:

@@ -45,10 +45,10 @@ def pdf_text(data: bytes, languages: Sequence[str]) -> Iterator[str | ReadError]
     if errors and 4 * len(sound) < lost.total():
         raise errors[0]
     lines = [line for page in sound for line in page]
-    broken = {at for at, line in enumerate(lines) if _is_unmapped(line.text)}
-    yield from reflow([line._replace(text="") if at in broken else line for at, line in enumerate(lines)])
-    if broken:
-        errors.append(ReadError("garbled", f"{len(broken)} of {len(lines)} lines {_CAUSES['garbled']}"))
+    texts = ["" if _is_unmapped(line.text) else _UNMAPPED.sub("", line.text).strip() for line in lines]
+    yield from reflow([line._replace(text=text) for line, text in zip(lines, texts, strict=True)])
+    if broken := texts.count(""):
+        errors.append(ReadError("garbled", f"{broken} of {len(lines)} lines {_CAUSES['garbled']}"))
     yield from (ReadError(f"partly_{error.reason}", str(error)) for error in errors)
 
 
@@ -64,8 +64,9 @@ def _fault(lines: list[Line], pictured: bool) -> str | None:
     # A font with no Unicode map leaves only digits and punctuation, or control characters.
     if len(text) > 5 and 20 * sum(map(len, words)) < len(text) and re.search(r"[^\w\s.,]|\s[.,]", text):
         return "garbled"
-    odd = {word for word in words if _LOOK_ALIKES.search(word)}
-    return "garbled" if len(odd) >= 2 and len(odd) > 0.3 * len(set(words)) else None
+    long_words = {word for word in words if len(word) > 5}  # Short ones mix cases by right: mRNA, mmHg.
+    odd = sum(1 for word in long_words if _LOOK_ALIKES.search(word))
+    return "garbled" if odd >= 2 and odd > 0.4 * len(long_words) else None
 
 
 class _Parser:

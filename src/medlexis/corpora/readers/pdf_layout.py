@@ -12,7 +12,7 @@ from medlexis.corpora.readers.markup import tidy
 _MARGIN_LINES = 3
 _PAGE_NUMBER = re.compile(r"[-–— ]*\d{1,4}[-–— ]*")
 _ITEM = re.compile(
-    r"[•·▪■●○◦►➢✓*\uf000-\uf060\uf06e-\uf0a2\uf0a7\uf0b7-\uf0ff]|[-−–—o]\s|\w{1,2}\)\s|\d{1,2}(\.\d+)*\.\s"
+    r"[•·▪■●○◦►➢✓*\uf000-\uf060\uf06e-\uf0a2\uf0a7\uf0b7-\uf0ff]|-|o\s+[A-ZА-Я]|\w{1,2}\)\s|\d{1,2}(\.\d+)*\.\s"
 )
 _ENDED = re.compile(r"[.!?:;][\W⁰¹²³⁴-⁹]*$")
 _BREAK = "\ufffe"
@@ -30,11 +30,9 @@ class Line(NamedTuple):
 def without_margins(pages: list[list[Line]]) -> list[list[Line]]:
     """Without running headers, footers and page numbers, and with columns from left to right."""
     edges = [_edges(page) for page in pages]
-    uses = Counter(
-        key
-        for number, sides in enumerate(edges)
-        for key in {k for side in sides for line in side for k in _keys(line, number)}
-    )
+    uses: Counter[str] = Counter()
+    for number, sides in enumerate(edges):
+        uses.update({key for side in sides for line in side for key in _keys(line, number)})
     # Left and right pages may have different headers, and the first page none.
     enough = max(2, min(len(pages) // 3, 5))
     kept = []
@@ -63,7 +61,7 @@ def _edges(page: list[Line]) -> list[list[Line]]:
 
 
 def _keys(line: Line, page: int) -> set[str]:
-    """What a header shares with those of other pages: all its text, but for a number that counts the pages."""
+    """What a header shares with other pages': all its text, but for a number that counts the pages."""
     text = line.text
     numbers = list(re.finditer(r"(?<!\d)\d{1,5}(?!\d)", text))[:20]
     return {
@@ -99,13 +97,17 @@ def reflow(lines: list[Line]) -> Iterator[str]:
             latest.clear()
             paragraph = []
             continue
-        if not (paragraph and _goes_on(lines, at, leading)):
-            # A sentence resumes after a footnote or caption in another size.
-            paragraph = latest.get(round(line.size), []) if line.text[0].islower() else []
-            if not paragraph or _alike(lines[at - 1], line) or _ENDED.search(paragraph[-1]):
+        # A word or sentence resumes after a box, or after a footnote or caption in another size.
+        before, earlier = lines[at - 1], latest.get(round(line.size), []) if line.text[0].islower() else []
+        if earlier and earlier[-1].endswith(_BREAK) and line.y > before.y:
+            paragraph = earlier
+        elif not (paragraph and _goes_on(lines, at, leading)):
+            paragraph = earlier
+            if not earlier or _alike(before, line) or _ENDED.search(earlier[-1]):
                 paragraphs.append(paragraph := [])
         paragraph.append(re.sub(r"(?<=\w)[-‐\xad]$", _BREAK, line.text))
-        latest[round(line.size)] = paragraph
+        waiting = latest.get(round(line.size), paragraph)
+        latest[round(line.size)] = waiting if waiting[-1].endswith(_BREAK) and not earlier else paragraph
     text = "\n".join(" ".join(paragraph) for paragraph in paragraphs).replace(f"{_BREAK} ", _BREAK)
     return filter(None, map(tidy, _mend_words(text).split("\n")))
 
@@ -123,17 +125,17 @@ def _goes_on(lines: list[Line], at: int, leading: float) -> bool:
     if not _alike(before, line):
         return below and line.text[0].islower() and not _ENDED.search(before.text)
     if before.text.endswith((_BREAK, "\xad")):
-        return True
+        return below or not line.text[0].isupper()
     # The line before was full if this line's first word would not have fitted on it.
     column = [
         other for other in lines[max(at - 5, 0) : at + 4] if abs(other.left - before.left) < 5 * line.size
     ]
     word = (line.right - line.left) * (len(line.text.split()[0]) + 4) / len(line.text)
     full = len(before.text) > 25 and before.right + word > max(other.right for other in [before, *column])
-    if line.text[0].islower() or line.text[0] in ",.;)":
-        return full or not _ENDED.search(before.text)
     if _ENDED.search(before.text):
-        return full and below and line.left < before.left + line.size / 2
+        return full and below and line.left < before.left + line.size / 2 and line.text[0] not in "−–—"
+    if line.text[0].islower() or line.text[0] in ",.;)":
+        return True
     new_column = line.y > before.y and not _ITEM.match(line.text)
     return full and (below or new_column)
 

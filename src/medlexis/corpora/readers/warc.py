@@ -1,5 +1,6 @@
 """Web crawls: WARC, and Common Crawl's WET."""
 
+import logging
 from typing import Any
 
 from warcio.archiveiterator import WARCIterator
@@ -15,9 +16,16 @@ _MARKUP = {
     "text/plain": None,
 }
 
+# It would print the addresses and lines that it finds odd.
+logging.getLogger("warcio").setLevel(logging.ERROR)
+
+
+class _Captures(WARCIterator):
+    INC_RECORD = ""
+
 
 def read_warc(file: File) -> Records:
-    for number, capture in enumerate(WARCIterator(file.stream), 1):
+    for number, capture in enumerate(_Captures(file.stream), 1):
         if capture.rec_type in ("response", "resource", "conversion"):
             address = capture.rec_headers.get_header("WARC-Target-URI", "")
             name = address if "://" in address else f"{file.name}:{number}"

@@ -12,18 +12,15 @@ from medlexis.corpora.readers.bioc import bioc_record
 from medlexis.corpora.readers.markup import check_tree_size, html_paragraphs, paragraphs
 from medlexis.corpora.records import File, ReadError, Record, Records, whole
 
-_JATS_BLOCKS = frozenset(
-    ["p", "title", "sec", "td", "th", "term", "def", "break", "caption", "list-item", "fig", "table-wrap", "disp-formula"]
-)
-_JATS_SKIPPED = frozenset(
-    ["label", "object-id", "ref-list", "tex-math", "annotation", "disp-formula", "code", "alt-text", "permissions"]
-)
-_JATS_PARTS = etree.XPath(
-    "(*[local-name()='front' or local-name()='front-stub']//*[local-name()='article-title' or "
-    "local-name()='trans-title'][ancestor::*[local-name()='title-group']]) | "
-    "*[local-name()='front' or local-name()='front-stub']//*[local-name()='abstract' or "
-    "local-name()='trans-abstract'] | *[local-name()='body' or local-name()='floats-group']"
-)
+_JATS_BLOCKS = {
+    "p", "title", "td", "th", "term", "break", "fig", "table-wrap", "disp-formula",
+    "article-title", "subtitle", "trans-title",
+}  # fmt: skip
+_JATS_SKIPPED = {
+    "label", "object-id", "ref-list", "tex-math", "annotation", "disp-formula", "code", "permissions",
+    "alt-title", "alt-text",
+}  # fmt: skip
+_JATS_PARTS = ("title-group", "abstract", "trans-abstract", "body", "floats-group")
 _EMPTY_BRACKETS = re.compile(r" ?[(\[][-–,; ]*[)\]]")
 
 
@@ -88,9 +85,9 @@ def _jats(article: Any) -> Iterator[Record]:
     for superscript in article.iterfind(".//{*}sup[{*}xref]"):
         superscript.clear(keep_tail=True)
     for part in (article, *article.iter("{*}sub-article")):
-        text = "\n".join(
-            p for piece in _JATS_PARTS(part) for p in paragraphs(piece, _JATS_BLOCKS, _JATS_SKIPPED)
-        )
+        pieces = part.iter(*(f"{{*}}{tag}" for tag in _JATS_PARTS))
+        own = [piece for piece in pieces if next(piece.iterancestors("{*}article", "{*}sub-article")) is part]
+        text = "\n".join(p for piece in own for p in paragraphs(piece, _JATS_BLOCKS, _JATS_SKIPPED))
         if "</p>" in text:  # SciELO's older articles hold escaped HTML.
             text = "\n".join(html_paragraphs(text.replace("\n", "<br>")))
         yield Record(name, _EMPTY_BRACKETS.sub("", text))
