@@ -46,7 +46,7 @@ def _kinds() -> np.ndarray:
         (PAUSE, ",;:"),
     ):
         kinds[code_points(characters)] |= kind if kind == BREAK else kind | PUNCTUATION
-    kinds[code_points("/%+<>=≤≥±×·°ºª№′®™↑↓→")] = PUNCTUATION
+    kinds[code_points("/\\%+<>=≤≥±×·°ºª№′´®™↑↓→")] = PUNCTUATION
     return kinds
 
 

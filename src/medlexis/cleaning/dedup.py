@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medlexis.cleaning.filters import units
 from medlexis.cleaning.index import (
     ROW_BITS,
     Range,
@@ -25,6 +24,7 @@ from medlexis.cleaning.index import (
     read_shard_entries,
     write_index,
 )
+from medlexis.cleaning.patterns import UNITS
 from medlexis.cleaning.shingles import distinct, hash_words, jaccard, shingles
 from medlexis.cleaning.sift import BANDS, Job, read_sifted
 from medlexis.cleaning.tally import Tally, excerpt
@@ -64,7 +64,7 @@ class _Judge:
         self.documents = lru_cache(8)(lambda shard: read_sifted(sifted[shard]))
         self.hashes = lru_cache(256)(lambda shard: self.documents(shard)["hash"].to_numpy().copy())
         self.shingles = lru_cache(64)(lambda place: distinct(shingles(hash_words(self.lowered(place))[0])))
-        self.value = re.compile(rf"[<>≤≥+−-]?\d+(?:[.,/]\d+)*(?: ?(?:{units()})(?:/\w+)*\b)?")
+        self.value = re.compile(rf"[<>≤≥+−-]?\d+(?:[.,/]\d+)*(?: ?(?:{UNITS})(?:/\w+)*\b)?")
 
     def field(self, place: int, name: str) -> pa.Scalar:
         shard, row = _locate(place)

@@ -28,8 +28,8 @@ _STEPS = 16  # Of a weight's one byte, to a nat.
 _SAMPLE_BYTES = 160
 _COUNT, _LANES = len(LANGUAGES), 16
 _ARRAYS = ("moves", "rows", "costs")
-# The lead, in nats, that a language needs over the expected one: this much, and so much more a byte.
-_LEAD, _LEAD_A_BYTE = 12.0, 0.25
+# The lead, in nats, that a language needs over the expected one: more for long texts and for test results.
+_LEAD, _LEAD_A_BYTE, _LEAD_A_DIGIT = 20.0, 0.1, 3.0
 _FEWEST_WORDS = 4
 
 
@@ -114,7 +114,7 @@ def identify_languages(
 ) -> np.ndarray:
     """Each sentence's place in LANGUAGES. `owners` numbers their documents, in rising order."""
     costs, sizes = _costs(lowered)
-    prose = np.stack([shapes.words, shapes.tokens, shapes.letters, shapes.latin], 1)
+    prose = np.stack([shapes.words, shapes.tokens, shapes.letters, shapes.latin, shapes.digits], 1)
     _, starts, documents = np.unique(owners, return_index=True, return_inverse=True)
     whole = [np.add.reduceat(values, starts, dtype=np.int64) for values in (costs, sizes, prose)]
     columns = _columns(wanted)
@@ -137,11 +137,11 @@ def _choose(
     costs: np.ndarray, sizes: np.ndarray, prose: np.ndarray, expected: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The expected language, unless another clearly leads; and where one does."""
-    words, tokens, letters, latin = prose.T
+    words, tokens, letters, latin, digits = prose.T
     rows = np.arange(len(costs))
     best = costs.argmin(1)
     lead = (costs[rows, expected] - costs[rows, best]) / _STEPS
     # Drug names and test results are written in Latin letters in any language.
     telling = ((words >= _FEWEST_WORDS) & (2 * words > tokens)) | (2 * latin < letters)
-    differs = telling & (lead > _LEAD + _LEAD_A_BYTE * sizes)
+    differs = telling & (lead > _LEAD + _LEAD_A_BYTE * sizes + _LEAD_A_DIGIT * np.minimum(digits, 20))
     return np.where(differs, best, expected), differs

@@ -44,7 +44,7 @@ def _plain_forms() -> np.ndarray:
     signs = " ()+,./0123456789:;<=>[]%ΑΒΔαβχδεγκλμπω≤↔←↑→↓°±≥×≠≈®™"
     forms[code_points(symbols) + 0xF000] = code_points(signs)
     forms[0xF02D] = ord("–")
-    forms[code_points("‐‑˂˃")] = code_points("--<>")
+    forms[code_points("‐‑˂˃ѐЀ")] = code_points("--<>ёЁ")
     return forms
 
 
@@ -140,7 +140,7 @@ def _continues(line: np.ndarray, rest: np.ndarray, width: int, after_blank: bool
         return False
     wrapped = width > 0 and not after_blank
     full = wrapped and len(line) >= 0.8 * width
-    if last == COMMA:
+    if last == COMMA or (has(line, len(line) - 1, DASH) and at(line, len(line) - 2) == SPACE):
         return has(rest, 0, LOWER) or not after_blank
     if has(line, len(line) - 1, FINAL | PAUSE):
         return full and last == STOP  # It may be an abbreviation's: the splitter decides.

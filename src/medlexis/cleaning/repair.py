@@ -13,7 +13,9 @@ from medlexis.cleaning.layout import tidy, unwrap
 from medlexis.core.jit import kernel
 
 # What one pass over a text looks for, so that each mending runs only where it may be needed.
-_LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _HYPHEN, _WESTERN, _RUSSIAN, _MAC = (1 << bit for bit in range(8))
+_LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _PAGE, _HYPHEN, _WESTERN, _RUSSIAN, _MAC = (
+    1 << bit for bit in range(9)
+)
 _MOJIBAKE = _WESTERN | _RUSSIAN | _MAC
 
 _ACCENTS = {"´": "\u0301", "ˊ": "\u0301", "˜": "\u0303", "¨": "\u0308", "˘": "\u0306"}
@@ -36,9 +38,10 @@ _MARKS = [
     (re.compile(pattern), plain)
     for pattern, plain in (
         (r"<br ?/?>", "\n"),
-        (r"<sup>([^<]{1,12})</sup>", r"^\1"),
-        (r"</?(?:b|i|u|em|strong|sub)>", ""),
+        (r"<[sS]up>([^<]{1,12})</[sS]up>", r"^\1"),
+        (r"</?(?:b|i|u|em|strong|[sS]ub|inf)>", ""),
         (r"\*\*(?!(?<=\d\*\*)\d)", ""),
+        (r"____+", " "),
         (r"\n#{1,6} ([^\n]*)", r"\n\n\1\n"),
         (r"\]\((?:https?://|#)[^\s()]{0,500}\)", "]"),
     )
@@ -103,20 +106,32 @@ def _mend_hyphens(text: str) -> str:
     return _BROKEN_WORD.sub(join, text)
 
 
+def _mend_pages(text: str) -> str:
+    """Where form feeds part pages: drop page numbers, and running headers and footers."""
+    pages = [page.strip().split("\n") for page in text.split("\f")]
+    uses = Counter(line for page in pages for line in {*page[:2], *page[-2:]})
+    for number, page in enumerate(pages, 1):
+        for edge in (0, -1, 0, -1):
+            if page and (page[edge] == str(number) or uses[page[edge]] >= max(3, len(pages) / 2)):
+                page.pop(edge)
+    return "\n".join("\n".join(page).strip() for page in pages)
+
+
 _MENDINGS: list[tuple[str, int, Callable[[str], str]]] = [
     ("mojibake", _MOJIBAKE, _mend_encoding),
     ("font_codes", _CID, _mend_cids),
     ("loose_accents", _LOOSE_ACCENT, _mend_accents),
     ("ligatures", _LIGATURE, _mend_ligatures),
     ("markup", _MARKUP, _mend_markup),
+    ("page_breaks", _PAGE, _mend_pages),
     ("hyphenation", _HYPHEN, _mend_hyphens),
 ]
 
 
 def _signs() -> tuple[np.ndarray, np.ndarray]:
     """A mending's bit is in the first table for one character, and in the second for the next."""
-    first, second = np.zeros((2, LAST + 1), np.uint8)
-    every = "".join(map(chr, range(0x500)))
+    first, second = np.zeros((2, LAST + 1), np.uint16)
+    every = text_of(np.arange(LAST + 1, dtype=np.uint32))
     trail = bytes(range(0x80, 0xC0))  # The later bytes of a character in UTF-8.
     for bit, leading, trailing in (
         (_WESTERN, "ÂÃÎÏÐÑâï", trail.decode("cp1252", "ignore") + trail.decode("latin-1")),
@@ -125,7 +140,8 @@ def _signs() -> tuple[np.ndarray, np.ndarray]:
         (_CID, "d", ":"),
         (_LOOSE_ACCENT, "".join(_ACCENTS) + "\\ı", every),
         (_LIGATURE, "ﬀﬁﬂﬃﬄﬅﬆ", every),
-        (_MARKUP, "<&*#]", "*#/( abcdefghijklmnopqrstuvwxyzAEIOUN"),
+        (_MARKUP, "<&*#]_", "*#/(_ abcdefghijklmnopqrstuvwxyzAEIOUNS"),
+        (_PAGE, "\f", every),
         (_HYPHEN, "-\xad", "\n"),
     ):
         first[code_points(leading)] |= bit
@@ -140,7 +156,7 @@ _TWINS[code_points(_LATIN_TWINS + _CYRILLIC_TWINS)] = code_points(_CYRILLIC_TWIN
 
 @kernel
 def _survey(codes: np.ndarray) -> int:
-    found = before = np.uint8(0)
+    found = before = np.uint16(0)
     for code in codes:
         found |= before & _SECOND[min(code, LAST)]
         before = _FIRST[min(code, LAST)]

@@ -4,8 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medlexis.cleaning.characters import DIGIT, LATIN, LETTER, LOWER, PAUSE, SPACE, UPPER, kind_of
+from medlexis.cleaning.characters import (
+    CLOSING,
+    CYRILLIC,
+    DASH,
+    DIGIT,
+    FINAL,
+    LATIN,
+    LETTER,
+    LOWER,
+    PAUSE,
+    SPACE,
+    STOP,
+    UPPER,
+    has,
+    kind_of,
+)
 from medlexis.core.jit import kernel
+
+_SCRIPTS = LATIN | CYRILLIC
 
 
 class Shapes(NamedTuple):
@@ -16,13 +33,13 @@ class Shapes(NamedTuple):
     digits: np.ndarray
     symbols: np.ndarray  # Neither letters, digits nor the punctuation of medical prose.
     signs: np.ndarray  # Those that program code can hardly do without.
-    marks: np.ndarray  # Those that leader lines are drawn with.
+    dots: np.ndarray
     tokens: np.ndarray
     words: np.ndarray  # Two letters or more, and no digit or symbol.
     numbers: np.ndarray  # Digits and no letter.
-    row: np.ndarray  # The most numbers in a row, with no word or comma between them.
+    row: np.ndarray  # The most numbers in a row, with no word, comma, dash or arrow between them.
     singles: np.ndarray  # One letter alone.
-    scrambled: np.ndarray  # Small letters that alternate with capitals, digits or symbols.
+    upsets: np.ndarray  # Small letters beside what does not belong in a word; at most two a token.
 
 
 def measure_shapes(codes: np.ndarray, spans: np.ndarray) -> Shapes:
@@ -38,25 +55,22 @@ def _count(codes: np.ndarray, spans: np.ndarray, counts: np.ndarray) -> None:
         end, last = spans[sentence]
         row = 0
         while end < last:
-            size = letters = latin = digits = symbols = signs = marks = small = upsets = 0
-            before = PAUSE
+            size = letters = latin = digits = symbols = signs = dots = small = 0
             for code in codes[end:last]:
                 if code == SPACE:
                     break
                 kind = kind_of(code)
                 size += 1
-                if kind & LOWER:
-                    small += 1
-                    upsets += (before & DIGIT != 0) | (before == 0)
-                else:
+                small += kind & LOWER != 0
+                latin += kind & LATIN != 0
+                if not kind & LOWER:
                     letters += kind & LETTER != 0
                     digits += kind & DIGIT != 0
                     symbols += kind == 0
-                    signs += code in (ord("<"), ord("="), ord(";"))
-                    marks += code in (ord("."), ord("_"), ord("…"))
-                    upsets += (before & LOWER != 0) & ((kind & (UPPER | DIGIT) != 0) | (kind == 0))
-                latin += kind & LATIN != 0
-                before = kind
+                    signs += code in (ord("<"), ord("="), ord(";"), ord("\\"))
+                    dots += code in (STOP, ord("…"))
+            if small and (size > small or 0 < latin < small):
+                out[11] += min(2, _count_upsets(codes, end, end + size))
             end += size + 1
             letters += small
             number = (digits > 0) & (letters == 0)
@@ -66,11 +80,33 @@ def _count(codes: np.ndarray, spans: np.ndarray, counts: np.ndarray) -> None:
             out[2] += digits
             out[3] += symbols
             out[4] += signs
-            out[5] += marks
+            out[5] += dots
             out[6] += 1
             out[7] += (letters > 1) & (digits + symbols == 0)
             out[8] += number
             out[9] = max(out[9], row)
             out[10] += (letters == 1) & (size == 1)
-            out[11] += (upsets > 1) & (small > 1)
-            row = 0 if before & PAUSE else row
+            if kind_of(codes[end - 2]) & (PAUSE | DASH) or codes[end - 2] in (ord(">"), ord("→")):
+                row = 0
+
+
+@kernel
+def _count_upsets(codes: np.ndarray, start: int, end: int) -> int:
+    """Turns inside a token that words do not take. Names such as HbA1c, pT2 and mg/8h take few or none."""
+    upsets = letters = 0
+    before = PAUSE | DIGIT
+    for index in range(start, end):
+        kind = kind_of(codes[index])
+        if kind & LOWER:
+            upsets += before == 0 or (letters > 0 and before & (DIGIT | PAUSE) != 0)
+            upsets += (letters > 2 and before & (FINAL | CLOSING) != 0) or (
+                kind | before
+            ) & _SCRIPTS == _SCRIPTS
+        elif before & LOWER:
+            capital = kind & UPPER != 0 and letters > 2 and has(codes, index - 2, LOWER)
+            upsets += kind == 0 or (capital and not has(codes, index + 1, UPPER | DIGIT))
+        letters = (
+            0 if kind & DASH or codes[index] in (ord("/"), ord("\\")) else letters + (kind & LETTER != 0)
+        )
+        before = kind
+    return upsets

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medlexis.cleaning.characters import bounds_of, code_points, strings_of
+from medlexis.cleaning.characters import NEWLINE, bounds_of, code_points, strings_of
 from medlexis.cleaning.contamination import find_contaminated
 from medlexis.cleaning.filters import PROFILES, RULES, Profile, Sentences, count_medical_words
 from medlexis.cleaning.index import keys_of, write_index
@@ -112,7 +112,8 @@ def _split(texts: list[str], languages: tuple[str, ...]) -> Sentences:
     owners = np.repeat(np.arange(len(texts)), np.array([len(ends) // 2 for ends in found], np.int64))
     spans = np.concatenate([bounds[:0], *found]).reshape(-1, 2) + bounds[owners, None]
     text = strings_of(codes, spans)
-    return Sentences(text, pc.utf8_lower(text), measure_shapes(codes, spans), owners)
+    lines = np.cumsum((codes[spans[:, 0] - 1] == NEWLINE) | (np.diff(owners, prepend=-1) > 0)) - 1
+    return Sentences(text, pc.utf8_lower(text), measure_shapes(codes, spans), owners, lines)
 
 
 def _sift(documents: list[Document], job: Job, tally: Tally) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray]:
