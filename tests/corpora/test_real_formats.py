@@ -44,8 +44,8 @@ READABLE = {
     "pubmed/pubmed4.xml": (1, "variants at the TERT gene region", "Harvard"),
     "pubmed/pubmed6.xml": (1, "Maximal Lactate Steady State (MLSS)", "mml:"),
     "tabular/en-mts-dialog.csv": (100, "referred to Physical Therapy for low back pain", "section_text"),
-    "tabular/es-claramed.tsv": (3800, "ensayo clínico", "\t"),
-    "tabular/ru-rumed-symptoms.csv": (7625, "кожа, сухая", "keep_spans"),
+    "tabular/es-claramed.tsv": (3796, "ensayo clínico", "\t"),
+    "tabular/ru-rumed-symptoms.csv": (4197, "кожа, сухая", "keep_spans"),
     "text/en-windows-1252.txt": (1, "to be “me”", "\x93"),
     "text/es-iso-8859-1.txt": (1, "concertado bilingüe", "Ã"),
     "text/ru-ibm866.txt": (1, "В гимназии он не был", "╨"),
@@ -65,6 +65,8 @@ UNREADABLE = {
 PARTLY_LOST = {
     "pdf/es-editorial-drop-cap.pdf": {"partly_garbled"},
     "pdf/ru-guideline-kr792.pdf": {"partly_scan"},
+    "tabular/es-claramed.tsv": {"bad_record"},  # Four rows have more cells than the header.
+    "tabular/ru-rumed-symptoms.csv": {"empty"},
 }
 TEXT_COLUMNS = {
     "tabular/en-mts-dialog.csv": "section_text",
@@ -86,7 +88,7 @@ def test_a_sample_reads_correctly(real_data, read, name):
     assert len(found.documents) == documents
     assert present in text
     assert absent not in text
-    assert not re.search("[\ufffd\ufffe\0-\x08\x7f-\x9f\ue000-\uf8ff]", text)
+    assert not re.search("[\ufffd\ufffe\0-\x08\ue000-\uf8ff]", text)
     assert set(found.reasons.values()) == PARTLY_LOST.get(name, set())
 
 

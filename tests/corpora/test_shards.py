@@ -219,3 +219,9 @@ def test_jsonl_loads_no_heavy_reader(save, tmp_path):
     )
     path = save("a.jsonl", jsonl({"text": "Tos."}))
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "Tos.\n"
+
+
+def test_a_file_that_is_cut_short_keeps_its_earlier_members(read, save):
+    data = tarred({"a.txt": b"Sin fiebre.", "b.txt": os.urandom(MB).hex().encode()})
+    found = read(save("a.tgz", data[: len(data) // 2]))
+    assert (found.texts, set(found.reasons.values())) == (["Sin fiebre."], {"damaged"})

@@ -17,7 +17,7 @@ COMPRESSED = (".gz", ".xz", ".zst", ".bz2")
 MB = 1 << 20
 RECORD_LIMIT = 128 * MB
 _FREE_EXPANSION = 256 * MB
-_EXPANSION_RATIO = 200
+EXPANSION_RATIO = 200
 
 _WIDE_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 # Accented Latin, Greek, Russian and typography: what legacy bytes almost never spell by chance in UTF-8.
@@ -35,8 +35,8 @@ def check_record_size(size: int) -> None:
 
 
 def check_expansion(packed: int, expanded: int) -> None:
-    if expanded > _FREE_EXPANSION + _EXPANSION_RATIO * packed:
-        raise LimitError(f"it expands over {_EXPANSION_RATIO} times: if that is right, unpack it first")
+    if expanded > _FREE_EXPANSION + EXPANSION_RATIO * packed:
+        raise LimitError(f"it expands over {EXPANSION_RATIO} times: if that is right, unpack it first")
 
 
 def open_bytes(path: Path | BinaryIO) -> BinaryIO:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from medlexis.core.decoding import RECORD_LIMIT, check_expansion, open_text, plain_suffix
+from medlexis.core.decoding import MB, RECORD_LIMIT, check_expansion, open_text, plain_suffix
 from medlexis.core.errors import InputError
 
 Row = dict[str, str]
@@ -22,6 +22,8 @@ _Line = tuple[int, list[str] | str]
 
 _SEPARATORS = "\t,;|"
 _HEAD = 100  # The header is among this many first lines that hold something.
+_LONGEST_NAME = 500
+_MOST_LINES_IN_A_CELL = 100_000
 
 
 class HeaderError(InputError):
@@ -98,7 +100,7 @@ def _holds_something(line: _Line) -> bool:
 
 
 def _names(cells: Iterable[str]) -> list[str]:
-    return [" ".join(cell.lower().split()) for cell in cells]
+    return [" ".join(cell[:_LONGEST_NAME].lower().split()) for cell in cells]
 
 
 def _width(cells: Sequence[str]) -> int:
@@ -137,12 +139,12 @@ def _csv_lines(
 ) -> Iterator[_Line]:
     csv.field_size_limit(RECORD_LIMIT)
     text = open_text(stream, languages)
-    sample: list[str] = []
-    while _width(sample) < _HEAD and (more := list(islice(text, _HEAD))):
-        sample += more
+    sample = text.readlines(MB)
+    excerpt = [line for line in sample if not line.isspace()][: 3 * _HEAD]
+    heads = {mark: list(filter(_holds_something, _split(excerpt, mark)))[:_HEAD] for mark in _SEPARATORS}
 
-    def fit(separator: str) -> tuple[bool, bool, int, int]:
-        head = list(filter(_holds_something, _split(sample, separator)))
+    def fit(separator: str, is_header: IsHeader | None) -> tuple[bool, bool, int, int]:
+        head = heads[separator]
         at = _find_header(head, is_header)
         if at is None:
             return False, False, 0, 0
@@ -150,10 +152,7 @@ def _csv_lines(
         alike = sum(isinstance(cells, list) and len(cells) == width for _, cells in head[at:])
         return True, width > 1 and (is_header is not None or 2 * alike > len(head) - at), alike, width
 
-    separator = max(_SEPARATORS, key=fit)
-    if not fit(separator)[0]:
-        is_header = None
-        separator = max(_SEPARATORS, key=fit)
+    separator = max(_SEPARATORS, key=lambda separator: (fit(separator, is_header), fit(separator, None)))
     return _split(chain(sample, text), separator)
 
 
@@ -166,6 +165,8 @@ def _split(text: Iterable[str], separator: str) -> Iterator[_Line]:
     def feed() -> Iterator[str]:
         while line := again.popleft() if again else next(unread, ""):
             taken.append(line)
+            if len(taken) > _MOST_LINES_IN_A_CELL:
+                raise csv.Error
             yield line
 
     number, width = 1, 0

@@ -10,6 +10,8 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from medlexis.core.decoding import (
+    EXPANSION_RATIO,
+    MB,
     LimitError,
     blocks_of,
     check_expansion,
@@ -24,6 +26,7 @@ from medlexis.corpora.inputs import Input, is_hidden, readable_name
 from medlexis.corpora.records import File, ReadError, Reading, Record, Records, Unreadable, unreadable, whole
 
 NESTING_LIMIT = 4
+_BLOCK = 1 << 16
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # Flags of a zip's member.
 _Members = Iterator[tuple[str, Callable[[], Any]]]
 
@@ -52,10 +55,12 @@ _OPENINGS = {
     "zip": r"PK\x03\x04",
     "tar": r"(?s:.{257})ustar",
     "medline": r"\s*PMID- ",
-    "html": r"(?i)\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)",
+    "html": r"\s*(?:<\?xml[^>]*>\s*)?<(?i:!doctype html|html)",
     "xml": r"\s*<\?xml",
     "jsonl": r'\s*\{\s*"[^"\n]+"\s*:',
 }
+_OPENING = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _OPENINGS.items()))
+_CONTROLS = re.compile("[\0-\x08\x0e-\x19]")
 # Readers of many records, and extractors of one document's text. Each is imported when first needed.
 _READERS = {
     "text": "text.read_text",
@@ -132,22 +137,33 @@ class _Unpacker:
 
     def _decompressed(self, packed: BinaryIO, depth: int) -> tuple[bytes, BinaryIO]:
         # xopen is shown no name, and so goes by the content: browsers unpack a `.gz` and keep its name.
-        nameless = stream_of(iter(lambda: packed.read(1 << 16), b""))
+        nameless = stream_of(iter(lambda: packed.read(_BLOCK), b""))
         content = open_bytes(nameless)
         head = content.read(4096)
         if content is nameless and not depth:
             packed.seek(0)
             return head, packed
-        return head, stream_of(self._counted(chain([head], iter(lambda: content.read(1 << 16), b""))))
+        return head, stream_of(self._counted(chain([head], iter(lambda: content.read(_BLOCK), b""))))
 
     def _counted(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        for block in blocks:
-            self._expanded += len(block)
-            try:
-                check_expansion(self._outermost.tell(), self._expanded)
-            except LimitError as error:
-                raise _BombError(str(error)) from None
-            yield block
+        """What looks like a bomb is held back from the reader, which is far slower than the refusal."""
+        held: list[bytes] = []
+        try:
+            for block in blocks:
+                held.append(block)
+                self._expanded += len(block)
+                packed = self._outermost.tell()
+                check_expansion(packed, self._expanded)
+                check_expansion(0, len(held) * _BLOCK)
+                if self._expanded <= EXPANSION_RATIO * (packed - MB):  # Decompressors read ahead.
+                    yield from held
+                    held.clear()
+        except LimitError as error:
+            raise _BombError(str(error)) from None
+        except Exception:  # What precedes damage is sound.
+            yield from held
+            raise
+        yield from held
 
     def _format(self, name: str, head: bytes, depth: int) -> str:
         if not head:
@@ -157,13 +173,11 @@ class _Unpacker:
         if self._reading.format and kind not in _ARCHIVES:
             kind = self._reading.format
         elif kind == "text" or not suffix[1:].isalpha() or (not kind and self._file.named and not depth):
-            start = _start(head)
-            kind = next(
-                (name for name, opening in _OPENINGS.items() if re.match(opening, start)), kind or "text"
-            )
+            opening = _OPENING.match(_start(head))
+            kind = opening.lastgroup if opening else "text"
         if not kind:
             raise ReadError("unknown_format", f"{suffix} is no known format: convert it, or give its format")
-        if kind in ("text", "markdown", "html", "jsonl", "json", "csv") and _is_binary(head):
+        if kind in ("text", "markdown", "html", "jsonl", "json", "csv", "tsv") and _is_binary(head):
             raise ReadError("unknown_format", "it is not text: convert it, or give its format")
         return kind
 
@@ -209,11 +223,10 @@ def _start(head: bytes) -> str:
 
 
 def _is_binary(head: bytes) -> bool:
-    controls = re.compile("[\0-\x08\x0e-\x19]")
-    if not controls.search(head.decode("latin-1")):
+    if not _CONTROLS.search(head.decode("latin-1")):
         return False
     text = decode(head, ["en"])
-    return len(controls.findall(text)) > 2 + len(text) / 50
+    return len(_CONTROLS.findall(text)) > 2 + len(text) / 50
 
 
 def _zip_members(stream: BinaryIO, languages: Sequence[str]) -> _Members:

@@ -82,13 +82,15 @@ def read_shard(shard: Shard) -> Iterator[Document | Unreadable]:
 
 
 def _digest(path: Path) -> str | None:
-    with suppress(PermissionError, FileNotFoundError):  # Reading it will report the cause.
+    with suppress(OSError):  # Reading it will report the cause.
         return file_digest(path)
     return None
 
 
 def _likely_size(file: Input) -> int:
-    size = file.path.stat().st_size if file.path.exists() else 0
+    size = 0
+    with suppress(OSError):
+        size = file.path.stat().st_size
     return _COST_OF_A_RECORD + size * (4 if file.name.lower().endswith((*COMPRESSED, ".zip", ".tgz")) else 1)
 
 
@@ -140,7 +142,7 @@ READ = Stage("read", 1, _read_batch)
 def _write_part(out: Path, number: int, rows: list[tuple[object, ...]]) -> None:
     """Its name ends in its checksum, so text added to a file leaves the earlier shards' digests alone."""
     table = pa.table(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA)
-    feather.write_feather(table, out / "part", compression="lz4")
+    feather.write_feather(table, out / "part", compression="uncompressed")
     (out / "part").rename(out / f"{number:06d}-{file_digest(out / 'part')}.arrow")
 
 
