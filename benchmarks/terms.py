@@ -1,6 +1,6 @@
 """Term tables: HPO beside pronto, a generated MRCONSO, and the matcher beside spaCy's PhraseMatcher.
 
-Give part names to run only those. PEER_PYTHON names an interpreter with pronto and spaCy, if this one lacks them.
+Give part names to run only those. PEER_PYTHON names another interpreter that has pronto and spaCy.
 """
 
 import lzma
@@ -79,8 +79,9 @@ def write_mrconso(folder: Path) -> None:
                 lang = ("ENG", "ENG", "ENG", "SPA", "RUS")[draw[1] % 5]
                 term = " ".join(words[lang][at] for at in draw[5 : 7 + draw[2] % 6])
                 source, term_type, level = kinds[draw[3] % 5]
+                status = "P" if is_new else "S"
                 names.write(
-                    f"C{concept:07d}|{lang}|{'P' if is_new else 'S'}|L{row:07d}|PF|S{row:07d}|Y|A{row:08d}||||"
+                    f"C{concept:07d}|{lang}|{status}|L{row:07d}|PF|S{row:07d}|Y|A{row:08d}||||"
                     f"{source}|{term_type}|{row}|{term}|{level}|{'N' if draw[4] % 20 else 'O'}|256|\n"
                 )
 

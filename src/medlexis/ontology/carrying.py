@@ -23,11 +23,13 @@ from medlexis.ontology.columns import (
 def carried_names(
     terms: pa.Table, ids: pa.Array, live: Mask, exact: pa.Table, is_open: Mask, languages: Sequence[str]
 ) -> tuple[Numbers, Numbers, Mask]:
-    """The rows of `terms` to copy, the concepts to copy them to, and whether the mappings on the way are open.
+    """The rows of `terms` to copy, the concepts to copy them to, and whether the mappings used are open.
 
     A name crosses one mapping or, failing that, two that meet in a hub such as Mondo or UMLS.
     """
     target, donor, steps, is_open = _routes(ids, exact, is_open)
+    if not len(target):
+        return target, donor, is_open
     concepts, langs = numpy(terms["concept"]), encoded(terms["lang"])[0]
     is_name = ~equal(terms["kind"], "definition") & ~numpy(terms["obsolete"])
     sound = is_name & equal(terms["status"], "official") & equal(terms["scope"], "exact")

@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.integer[Any]]
 
+_PARTS = 8
 _INVISIBLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ufeff\ufffe\uffff]")
 # Text with single spaces and only these Latin and Cyrillic letters is tidy already.
 _MAY_BE_UNTIDY = r"[^ -~\x{a1}-\x{ac}\x{ae}-\x{17f}\x{400}-\x{45f}]|^ | $|  "
@@ -31,6 +32,17 @@ def encoded(column: Column) -> tuple[Numbers, pa.Array]:
     """A number for each row, and the distinct values that the numbers stand for."""
     array = whole(pc.dictionary_encode(column))
     return numpy(array.indices), array.dictionary
+
+
+def text_numbers(column: Column, ignore_case: bool = False) -> Numbers:
+    """Equal numbers for equal texts. Hashing a few lengths at a time takes far less memory than `encoded`."""
+    parts, numbers, used = numpy(pc.utf8_length(column)) % _PARTS, np.zeros(len(column), np.int32), 0
+    for part in range(_PARTS):
+        texts = column.filter(rows := parts == part)
+        found, distinct = encoded(pc.utf8_lower(texts) if ignore_case else texts)
+        numbers[rows] = found + used
+        used += len(distinct)
+    return numbers
 
 
 def ranked(column: Column) -> tuple[Numbers, pa.Array]:

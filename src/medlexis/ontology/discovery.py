@@ -41,6 +41,7 @@ _SUFFIXES = {
     }.items()
     for suffix in suffixes.split()
 }
+_PAPERS = re.compile("readme|licen[cs]e|copying", re.I)
 
 
 class _Release(NamedTuple):
@@ -138,21 +139,19 @@ def _files_in(folder: Path) -> Sequence[Path]:
     if TERMS.found_in(folder):
         return [folder / "terms.parquet"]
     files = list(_walk(folder))
+    known = [path for path in files if plain_suffix(path.name) in _SUFFIXES and not _PAPERS.match(path.name)]
     mains = [path for path in files if _release_of(path)]
-    # A release holds many more files than are read, and SNOMED CT's holds everything up to three times.
+    if not mains and not known:
+        raise InputError(f"{folder} holds no terminology files that medlexis knows: name the files")
+    # A release comes with reports and lists that are no sources, and SNOMED CT's holds everything three times.
     for view in ("snapshot", "full"):
         if any(_view(path) == view for path in mains):
             mains = [path for path in mains if _view(path) in (view, None)]
-    others = [
-        path
-        for path in files
-        if plain_suffix(path.name) in _SUFFIXES
-        and not re.match("readme|licen[cs]e|copying|x?(sct|der)2_", path.name, re.I)
-        and not any(path.is_relative_to(_release_root(main)) for main in mains)
-    ]
-    if not mains and not others:
-        raise InputError(f"{folder} holds no terminology files that medlexis knows: name the files")
-    return sorted(mains + others)
+    if mains and (others := [path for path in known if plain_suffix(path.name) != ".txt"]):
+        log.warning(
+            f"{folder} holds a licensed release, so {len(others)} other files in it, such as {others[0].name}, are read only if named"
+        )
+    return mains or known
 
 
 def _view(path: Path) -> str | None:
@@ -160,14 +159,11 @@ def _view(path: Path) -> str | None:
     return found[1] if found else None
 
 
-def _release_root(main: Path) -> Path:
-    return main.parent.parent if main.parent.name.lower() == "terminology" else main.parent
-
-
 def _companions(main: Path, name: str) -> tuple[Path, ...]:
     if name not in _RELEASES:
         return ()
-    root = _release_root(main.absolute())
+    root = main.absolute().parent
+    root = root.parent if root.name.lower() == "terminology" else root
     folders = [root, *(path for path in root.iterdir() if path.name.lower() in ("terminology", "refset"))]
     nearby = {*root.iterdir(), *(path for folder in folders[1:] for path in _walk(folder))}
     return tuple(

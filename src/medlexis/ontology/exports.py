@@ -27,6 +27,7 @@ from medlexis.ontology.columns import (
     joined,
     matches,
     prefixes,
+    text_numbers,
 )
 from medlexis.ontology.facts import catalogue, three_letter_code
 from medlexis.ontology.identifiers import usual_prefix
@@ -178,7 +179,7 @@ def _bionne(path: Path, export: _Export) -> None:
             "concept_name": export.terms["term"].take(term),
         }
     )
-    write_parquet(path, vocabulary.filter(firsts(encoded(joined(*vocabulary.columns))[0])))
+    write_parquet(path, vocabulary.filter(firsts(text_numbers(joined(*vocabulary.columns)))))
 
 
 def _xlsx(path: Path, export: _Export) -> None:

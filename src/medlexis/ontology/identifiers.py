@@ -23,12 +23,17 @@ class Identifiers:
 
     def __init__(self) -> None:
         self._spellings: dict[str, str] = {}
+        self._prefixes: dict[str, str] = {}
         self._namespaces: dict[str, str] = dict(catalogue("namespaces"))
 
     def prefix(self, written: str, verbatim: bool = False) -> str:
         """`verbatim` is for a user's own table, whose ids may be keys elsewhere."""
-        usual = usual_prefix(written)
-        return self._spellings.setdefault(usual.lower(), written if verbatim else usual)
+        if written not in self._prefixes:
+            usual = usual_prefix(written)
+            self._prefixes[written] = self._spellings.setdefault(
+                usual.lower(), written if verbatim else usual
+            )
+        return self._prefixes[written]
 
     def of_code(self, prefix: str, code: str) -> str:
         if usual_prefix(prefix).startswith("ICD10") and (parts := _ICD10_CODE.fullmatch(code)):

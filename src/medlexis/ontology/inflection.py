@@ -35,7 +35,7 @@ class Inflector:
 
 def _siblings(paradigms: list[str]) -> dict[str, list[str]]:
     """For each ending, the others that it shares a paradigm with. A dash is no ending."""
-    siblings = defaultdict(set)
+    siblings: dict[str, set[str]] = defaultdict(set)
     for paradigm in paradigms:
         endings = {ending.strip("-") for ending in paradigm.split()}
         for ending in endings:

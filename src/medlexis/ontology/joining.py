@@ -23,6 +23,7 @@ from medlexis.ontology.columns import (
     prefixes,
     ranked,
     replaced,
+    text_numbers,
 )
 from medlexis.ontology.licences import is_licensed
 from medlexis.ontology.rows import Fact, Mapping, Rows, Term, column_of
@@ -38,6 +39,7 @@ class Joined:
     Terms also have `concept`, their place in `ids`.
     """
 
+    had_terms: bool
     ids: pa.Array
     terms: pa.Table
     definitions: pa.Table
@@ -65,6 +67,7 @@ class _Join:
         self.licensed: Mask = numpy(by_value(names, is_licensed, pa.bool_()))[self.ontology]
 
     def result(self) -> Joined:
+        had_terms = len(self.terms) > 0
         self._leave_out(equal(self.terms["term"], ""), "empty")
         self._drop_needless_quotes()
         concepts = self._concepts()
@@ -75,8 +78,8 @@ class _Join:
         self.terms = replaced(self.terms, obsolete=numpy(self.terms["obsolete"]) | obsolete[self._numbers()])
         if "obsolete" not in self.kept:
             self._leave_out(numpy(self.terms["obsolete"]), "obsolete")
-        for status in {"candidate", "machine"}.difference(self.kept):
-            self._leave_out(equal(self.terms["status"], status), status)
+        for status in ("candidate", "machine"):
+            self._leave_out(equal(self.terms["status"], status) & (status not in self.kept), status)
         self._arrange()
         self.terms = replaced(
             self.terms,
@@ -93,7 +96,7 @@ class _Join:
         is_definition = equal(self.terms["kind"], "definition")
         terms = self._named(self.terms.filter(~is_definition) if is_definition.any() else self.terms)
         definitions = self._named(self.terms.filter(is_definition))
-        return Joined(self.ids, terms, definitions, concepts, mappings, orphans, retired)
+        return Joined(had_terms, self.ids, terms, definitions, concepts, mappings, orphans, retired)
 
     def _numbers(self) -> Numbers:
         return numpy(self.terms["concept"])
@@ -114,21 +117,22 @@ class _Join:
     def _concepts(self) -> pa.Table:
         """A row for each id. Its origin is the first source that makes it exist, or -1."""
         facts, count = self.facts, len(self.ids)
-        makers = self.terms.select(["concept", "origin", "status"]).filter(
-            ~equal(self.terms["role"], "translation")
-        )
+        makers = self.terms.select(["concept", "origin", "status", "obsolete"])
+        makers = makers.filter(~equal(self.terms["role"], "translation"))
         numbers = numpy(makers["concept"])
         first = np.flatnonzero(firsts(numbers))
         row = np.full(count, -1)
         row[numbers[first]] = first
         made = makers.take(pa.array(row, mask=row < 0))
         origin = numpy(made["origin"].fill_null(-1)).copy()
+        # It is obsolete if the first source to judge says so or, where none does, if all its names are.
+        obsolete = (row >= 0) & (np.bincount(numbers[~numpy(makers["obsolete"])], minlength=count) == 0)
         verdicts = facts.filter(equal(facts["field"], "obsolete"))
         verdicts = verdicts.filter(firsts(numpy(verdicts["concept"])))
-        stated = numpy(verdicts["concept"])
-        origin[stated] = np.where(origin[stated] < 0, numpy(verdicts["origin"]), origin[stated])
-        obsolete, closed = np.zeros(count, bool), self.licensed.copy()
-        obsolete[stated] = equal(verdicts["value"], "yes")
+        judged = numpy(verdicts["concept"])
+        obsolete[judged] = equal(verdicts["value"], "yes")
+        origin[judged] = np.where(origin[judged] < 0, numpy(verdicts["origin"]), origin[judged])
+        closed = self.licensed.copy()
         closed[numpy(facts["concept"])[~self.rows.is_open(facts)]] = True
         listed = {name: facts.filter(equal(facts["field"], name)) for name in _LIST_FIELDS}
         return pa.table(
@@ -151,7 +155,7 @@ class _Join:
         )
         order = np.lexsort((*reversed(worse), group))
         leads = np.diff(group[order], prepend=-1) != 0
-        distinct = firsts(pair(np.cumsum(leads), encoded(terms["term"])[0][order]))
+        distinct = firsts(pair(np.cumsum(leads), text_numbers(terms["term"])[order]))
         repeats = np.zeros(len(terms), bool)
         repeats[order[~distinct]] = True
         self.rows.count_left_out(terms, repeats & ~equal(terms["role"], "quoted"), "repeated")
@@ -192,7 +196,7 @@ class _Join:
         if "obsolete" not in self.kept:
             mappings = self.rows.leave_out(mappings, obsolete, "obsolete mapping")
         stated = joined(mappings["subject_id"], mappings["predicate"], mappings["object_id"])
-        mappings = mappings.filter(firsts(encoded(stated)[0]))
+        mappings = self.rows.leave_out(mappings, ~firsts(text_numbers(stated)), "repeated mapping")
         return replaced(mappings, status=column_of("status", "official", len(mappings)))
 
     def _carry(self, mappings: pa.Table, live: Mask) -> None:

@@ -145,7 +145,8 @@ class TermMatcher:
             numbers
         ]
         starts, nodes = np.cumsum(sizes) - sizes, np.zeros(len(terms), np.int64)
-        levels, longer = [], np.flatnonzero(sizes)
+        levels: list[Numbers] = []
+        longer = np.flatnonzero(sizes)
         for depth in range(sizes.max()):
             longer = longer[sizes[longer] > depth]
             edges, places = np.unique(pair(nodes[longer], words[starts[longer] + depth]), return_inverse=True)
@@ -190,7 +191,7 @@ class TermMatcher:
         return np.concatenate(found, axis=1)
 
     def _search(self, tokens: list[list[str]]) -> Iterator[tuple[int, int, int, str, tuple[str, ...]]]:
-        """For each match: its text, its first token and the one after its last, its label and its concepts."""
+        """For each match: the number of its text, its range of tokens, its label and its concepts."""
         offsets = _offsets(tokens)
         found = self._walk(tokens, offsets)
         found = found[:, np.lexsort((found[2], -found[1], found[0]))]

@@ -4,7 +4,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medlexis.ontology.columns import among, encoded, equal, firsts, joined, matches, numpy, pair, ranked
+from medlexis.ontology.columns import (
+    among,
+    encoded,
+    equal,
+    firsts,
+    joined,
+    matches,
+    numpy,
+    pair,
+    ranked,
+    text_numbers,
+)
 
 
 def synonym_pairs(terms: pa.Table) -> pa.Table:
@@ -41,5 +52,5 @@ def translation_pairs(terms: pa.Table) -> pa.Table:
     pairs = pa.concat_tables(found)
     sides = joined(pairs["source_lang"], pairs["source_term"]), joined(pairs["lang"], pairs["term"])
     either_way = joined(pairs["concept_id"], pc.min_element_wise(*sides), pc.max_element_wise(*sides))
-    pairs = pairs.filter(firsts(encoded(either_way)[0])).sort_by("concept_id")
+    pairs = pairs.filter(firsts(text_numbers(either_way, ignore_case=True))).sort_by("concept_id")
     return pairs.rename_columns({"lang": "target_lang", "term": "target_term"})

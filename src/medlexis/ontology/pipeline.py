@@ -1,6 +1,9 @@
 """Building a term table: find, read, join, write."""
 
+import gc
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +27,8 @@ from medlexis.ontology.store import TERMS, write_parquet, write_tsv
 _VERSION = 1
 _ORIGIN = "status source licence version redistributable"
 _COLUMNS = {
-    "terms": f"concept_id term lang kind {_ORIGIN} scope term_type code obsolete source_term source_lang stale via",
+    "terms": f"concept_id term lang kind {_ORIGIN} scope term_type code obsolete "
+    "source_term source_lang stale via",
     "definitions": f"concept_id term lang {_ORIGIN} obsolete stale",
     "concepts": f"concept_id types parents obsolete replaced_by alt_ids {_ORIGIN}",
     "mappings": f"subject_id predicate object_id obsolete {_ORIGIN}",
@@ -54,12 +58,24 @@ def build_terms(settings: TermSettings, out: Path) -> bool:
     return True
 
 
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Readers make millions of tuples and no cycles, and the collector would take a third of their time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def _read(settings: TermSettings, found: list[SourceFiles]) -> Rows:
     rows, assume = Rows(), settings.assume
     # Bare codes need a prefix only to join other sources, so a lone file lends them its name.
     if len(found) == 1 and not assume.prefix:
         assume = assume.but(prefix=re.sub(r"\W|^(?=\d)", "_", found[0].path.name.split(".")[0]))
-    with progress("Reading terms", len(found)) as advance:
+    with _no_garbage_collection(), progress("Reading terms", len(found)) as advance:
         for files in found:
             read_source(files, assume, rows)
             advance(detail=files.path.name)
@@ -79,9 +95,13 @@ def _write(settings: TermSettings, found: list[SourceFiles], folder: Path) -> Ma
     }
     manifest = report.coverage(terms, joined.concepts, joined.ids, settings.lang)
     manifest |= {"sources": report.sources(rows, tables), "mappings": len(joined.mappings)}
-    manifest["redistributable"] = all(source["redistributable"] for source in manifest["sources"])
+    manifest["redistributable"] = all(
+        source["redistributable"] for source in manifest["sources"]
+    ) and not any(numpy(table["closed"]).any() for table in tables.values())
     manifest["review"] = {name: len(table) for name, table in review.items()}
-    if not len(terms) and not len(joined.mappings) and (left_out := report.left_out_in_all(manifest)):
+    # A set of mappings or an empty template never had any.
+    if joined.had_terms and not len(terms):
+        left_out = report.left_out_in_all(manifest)
         raise InputError(
             f"every term was left out ({left_out}): add the ontology itself, or change --lang or --keep"
         )

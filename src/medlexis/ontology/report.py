@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from medlexis.core.formats import Manifest
-from medlexis.ontology.columns import encoded, equal, firsts, lists, numpy, pair, prefixes, ranked
+from medlexis.ontology.columns import equal, firsts, lists, numpy, pair, prefixes, ranked, text_numbers
 from medlexis.ontology.licences import Origin
 from medlexis.ontology.rows import Rows
 
@@ -26,7 +26,7 @@ REVIEW_LISTS = {
 def ambiguous_terms(terms: pa.Table) -> pa.Table:
     """Letter case aside. A carried name is shared on purpose."""
     terms = terms.select(["concept", "concept_id", "term", "lang", "status"])
-    texts = encoded(pa.chunked_array(map(pc.utf8_lower, terms["term"].chunks), pa.string()))[0]
+    texts = text_numbers(terms["term"], ignore_case=True)
     rows = np.flatnonzero((np.bincount(texts)[texts] > 1) & ~equal(terms["status"], "carried"))
     groups = np.unique(pair(ranked(terms["lang"])[0][rows], texts[rows]), return_inverse=True)[1]
     distinct = firsts(pair(groups, numpy(terms["concept"])[rows]))
@@ -47,7 +47,7 @@ def coverage(terms: pa.Table, concepts: pa.Table, ids: pa.Array, languages: Sequ
         }
     )
     numbers, carried = numpy(terms["concept"]), equal(terms["status"], "carried")
-    ontologies = {
+    ontologies: Manifest = {
         name: {"concepts": totals[name], "languages": {}} for name in names.to_pylist() if totals[name]
     }
     overall, languages_of = {}, np.zeros(len(ids), int)
@@ -71,15 +71,15 @@ def coverage(terms: pa.Table, concepts: pa.Table, ids: pa.Array, languages: Sequ
 
 
 def sources(rows: Rows, tables: dict[str, pa.Table]) -> list[dict[str, Any]]:
-    """Each source that gave rows. It is redistributable only if all of them are."""
+    """Each source that gave rows. One that names a licensed terminology's concepts is not redistributable."""
     kept: dict[Origin, Counter[str]] = defaultdict(Counter)
     left_out: dict[Origin, Counter[str]] = defaultdict(Counter)
-    closed = set()
+    terms = tables["terms"]
+    licensed = numpy(terms["closed"]) & ~equal(terms["status"], "carried")
+    closed = {rows.origins[number] for number in np.unique(numpy(terms["origin"])[licensed])}
     for name, table in tables.items():
-        numbers = numpy(table["origin"])
-        for origin, count in zip(rows.origins, np.bincount(numbers).tolist(), strict=False):
+        for origin, count in zip(rows.origins, np.bincount(numpy(table["origin"])).tolist(), strict=False):
             kept[origin][name] += count
-        closed |= {rows.origins[number] for number in np.unique(numbers[numpy(table["closed"])])}
     for (number, reason), count in sorted((+rows.left_out).items()):
         left_out[rows.origins[number]][reason] += count
     return [

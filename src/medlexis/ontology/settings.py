@@ -77,7 +77,7 @@ class Source(SourceOptions):
 
 
 class TermSettings(Settings):
-    """Where sources disagree, the earlier one wins. `assume` serves only files that cannot be read without it."""
+    """Where sources disagree, the earlier wins. `assume` fills in what a file leaves open."""
 
     sources: Annotated[tuple[Source, ...], Field(min_length=1), BeforeValidator(_as_sources)]
     lang: OneOrMore[TermLanguage] = Field(default_factory=supported_languages)

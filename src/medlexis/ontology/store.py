@@ -26,7 +26,7 @@ def write_lines(path: Path, batches: Iterable[Column]) -> None:
 
 
 def write_tsv(path: Path, table: pa.Table) -> None:
-    """Lists are joined by `|`. Only a cell that starts with a quotation mark is quoted, as CSV readers need."""
+    """Lists are joined by `|`. A cell is quoted only if it starts with a quotation mark."""
 
     def cells(column: pa.Array) -> Column:
         if pa.types.is_dictionary(column.type):

@@ -70,6 +70,7 @@ def add_link(reading: Reading, concept: str, name: str, written: str) -> None:
         reading.add(Mapping(concept, predicate, target))
 
 
+@cache
 def is_discarded(term_type: str) -> bool:
     """Whether a synonym's type says that it is no longer used, as HPO's and Mondo's can."""
     return any(word in term_type.lower() for word in ("obsolete", "deprecated"))

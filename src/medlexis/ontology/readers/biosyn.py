@@ -2,7 +2,7 @@
 
 import re
 
-from medlexis.ontology.readers.reading import Reading
+from medlexis.ontology.readers.reading import MEND, Reading
 from medlexis.ontology.rows import Fact, Term
 
 _MEDIC_LINE = re.compile(r"^[CD]\d{6}[\d|]*\|\|", re.M)
@@ -17,7 +17,7 @@ def read_biosyn(reading: Reading) -> None:
             continue
         codes, _, names = line.strip().partition("||")
         if not names:
-            raise reading.fault(number, "expected `id||name`: correct it, or copy the file again")
+            raise reading.fault(number, f"expected `id||name`: {MEND}")
         concept, *others = (
             reading.concept(number, code, ("OMIM" if code.isdigit() else "MESH") if is_medic else "")
             for code in codes.split("|")

@@ -10,17 +10,21 @@ import pyarrow.compute as pc
 
 from medlexis.core.decoding import utf8_blocks
 from medlexis.ontology.columns import Numbers, numpy, ranges
-from medlexis.ontology.readers.reading import Reading, fault
+from medlexis.ontology.readers.reading import MEND, Reading, fault
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`columns` are named in order. `patterns` guard some, and `text` may hold the separator itself."""
+    """`header` names the columns. `patterns` guard some, and `text` may hold the separator itself."""
 
     separator: str
-    columns: Sequence[str]
+    header: str
     patterns: dict[str, str]
     text: str = ""
+
+    @property
+    def columns(self) -> list[str]:
+        return self.header.split()
 
 
 def read_blocks(reading: Reading, path: Path, layout: Layout, wanted: Sequence[str]) -> Iterator[pa.Table]:
@@ -50,12 +54,11 @@ def read_all(reading: Reading, paths: Sequence[Path], layout: Layout, wanted: Se
 def _columns(
     path: Path, lines: Numbers, fields: pa.Array, extra: Numbers, layout: Layout, wanted: Sequence[str]
 ) -> pa.Table:
-    again = "correct it, or copy the file again"
     # Past this many extra fields, two rows have run together.
     allowed = len(layout.columns) // 2 if layout.text else 0
     for row in np.flatnonzero((extra < 0) | (extra > allowed))[:1]:
         size = "few" if extra[row] < 0 else "many"
-        raise fault(path, lines[row], f"too {size} fields for its {len(layout.columns)} columns: {again}")
+        raise fault(path, lines[row], f"too {size} fields for its {len(layout.columns)} columns: {MEND}")
     starts, values = numpy(fields.offsets)[:-1], fields.values
     text_at = layout.columns.index(layout.text) if layout.text else len(layout.columns)
 
@@ -69,5 +72,5 @@ def _columns(
 
     for name, pattern in layout.patterns.items():
         for row in np.flatnonzero(~numpy(pc.match_substring_regex(column(name), f"^({pattern})$")))[:1]:
-            raise fault(path, lines[row], f"'{column(name)[row]}' is not a valid {name}: {again}")
+            raise fault(path, lines[row], f"'{column(name)[row]}' is not a valid {name}: {MEND}")
     return pa.table({name: column(name) for name in wanted})

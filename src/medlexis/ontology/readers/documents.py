@@ -6,16 +6,14 @@ import orjson
 
 from medlexis.ontology.readers.fhir import read_code_system
 from medlexis.ontology.readers.obograph import read_obograph
-from medlexis.ontology.readers.reading import Reading
-
-_AGAIN = "correct it, or copy the file again"
+from medlexis.ontology.readers.reading import MEND, Reading
 
 
 def read_json(reading: Reading) -> None:
     try:
         document = orjson.loads(reading.text())
     except orjson.JSONDecodeError as error:
-        raise reading.fault(error.lineno, f"not valid JSON ({error.msg}): {_AGAIN}") from None
+        raise reading.fault(error.lineno, f"not valid JSON ({error.msg}): {MEND}") from None
     match document:
         case {"graphs": [_, *_]}:
             read, layout = read_obograph, "OBO Graph JSON"
@@ -27,11 +25,9 @@ def read_json(reading: Reading) -> None:
         read(reading, document)
         reading.rows.flush()
     except KeyError as error:
-        raise reading.fault(
-            None, f"{error} is missing or unknown in an entry of {layout}: {_AGAIN}"
-        ) from None
+        raise reading.fault(None, f"{error} is missing or unknown in an entry of {layout}: {MEND}") from None
     except (TypeError, AttributeError, RecursionError):
-        raise reading.fault(None, f"an entry has a value that {layout} does not allow: {_AGAIN}") from None
+        raise reading.fault(None, f"an entry has a value that {layout} does not allow: {MEND}") from None
 
 
 def read_xml(reading: Reading) -> None:
@@ -52,7 +48,7 @@ def read_xml(reading: Reading) -> None:
     try:
         root = etree.fromstring(text.encode(), parser)
     except etree.XMLSyntaxError as error:
-        raise reading.fault(error.lineno, f"not well-formed XML ({error.msg}): {_AGAIN}") from None
+        raise reading.fault(error.lineno, f"not well-formed XML ({error.msg}): {MEND}") from None
     if licence := re.search(r"SPDX-License-Identifier: *(\S+)", text[:2000]):
         reading.licence = licence[1]
     readers = {

@@ -11,7 +11,7 @@ from medlexis.ontology.rows import Fact, Term
 _SYNONYM = "900000000000013009"
 
 
-def read_code_system(reading: Reading, system: dict[str, Any]) -> None:
+def read_code_system(reading: Reading, system: dict[str, Any], /) -> None:
     address = system.get("supplements") or system.get("url") or system.get("name", "")
     address = re.sub(r"^(\w+://(www\.)?|urn:)|\|.*|/$", "", address)
     prefix = reading.ids.namespace(address) if address else ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from medlexis.core.decoding import open_text
 from medlexis.ontology.facts import meanings
@@ -12,22 +13,17 @@ from medlexis.ontology.readers.reading import Reading
 from medlexis.ontology.rows import Fact, Term
 
 _CODE = r"\d+"
+_OLDER_CODES = "whoart harts costart icd9 icd9cm icd10"
 _LLT = Layout(
     "$",
-    "llt_code llt_name pt_code whoart harts costart icd9 icd9cm icd10 llt_currency jart".split(),
+    f"llt_code llt_name pt_code {_OLDER_CODES} llt_currency jart",
     {"llt_code": _CODE, "pt_code": _CODE, "llt_currency": "[YN]"},
 )
-_PT = Layout(
-    "$",
-    "pt_code pt_name null soc_code whoart harts costart icd9 icd9cm icd10 jart".split(),
-    {"pt_code": _CODE},
-)
-_SOC = Layout(
-    "$", "soc_code soc_name abbrev whoart harts costart icd9 icd9cm icd10 jart".split(), {"soc_code": _CODE}
-)
+_PT = Layout("$", f"pt_code pt_name null soc_code {_OLDER_CODES} jart", {"pt_code": _CODE})
+_SOC = Layout("$", f"soc_code soc_name abbrev {_OLDER_CODES} jart", {"soc_code": _CODE})
 _HIERARCHY = Layout(
     "$",
-    "pt_code hlt hlgt soc_code pt_name hlt_name hlgt_name soc_name abbrev null pt_soc primary".split(),
+    "pt_code hlt hlgt soc_code pt_name hlt_name hlgt_name soc_name abbrev null pt_soc primary",
     {"pt_code": _CODE, "soc_code": _CODE, "primary": "[YN]"},
 )
 
@@ -37,7 +33,7 @@ def read_meddra(reading: Reading) -> None:
     origin = reading.origin(Origin(f"MedDRA ({lang})", "", "MedDRA subscription", False))
     prefix = reading.ids.prefix("MedDRA")
 
-    def rows(paths: Sequence[Path], layout: Layout, *wanted: str) -> Iterator[tuple[str, ...]]:
+    def rows(paths: Sequence[Path], layout: Layout, *wanted: str) -> Iterator[Any]:
         return zip(*read_all(reading, paths, layout, wanted).to_pydict().values(), strict=True)
 
     hierarchy = list(
@@ -73,9 +69,8 @@ def _read_release(reading: Reading) -> str:
     """The edition's language, from meddra_release.asc or else from the name of a folder above."""
     stated = ""
     for path in reading.companion("meddra_release"):
-        reading.version, stated, *_ = open_text(reading.open(path), reading.languages).read().strip().split(
-            "$"
-        ) + [""]
+        about = open_text(reading.open(path), reading.languages).read().strip()
+        reading.version, stated, *_ = f"{about}$".split("$")
     folders = " ".join(folder.name for folder in reading.path.absolute().parents[:2])
     words = (word for word in re.findall(r"[^\W\d_]+", folders.lower()) if word in meanings("languages"))
     if stated and stated.lower() not in meanings("languages") and not reading.source.lang:

@@ -9,7 +9,7 @@ from medlexis.core.tables import Row
 from medlexis.ontology.facts import catalogue, meanings
 from medlexis.ontology.licences import Origin
 from medlexis.ontology.readers.annotations import add_link
-from medlexis.ontology.readers.reading import Reading
+from medlexis.ontology.readers.reading import MEND, Reading
 from medlexis.ontology.rows import Fact, Term
 from medlexis.ontology.settings import SourceOptions
 
@@ -91,7 +91,7 @@ class NamedColumns:
         for name, (role, lang) in self.texts.items():
             if not lang and "lang" in cells:
                 if not cells["lang"]:
-                    raise reading.fault(line, "the language is missing: add it, or copy the file again")
+                    raise reading.fault(line, f"the language is missing: {MEND}")
                 lang = reading.language(line, cells["lang"])
             elif lang and not row[name]:
                 continue
@@ -121,9 +121,6 @@ class NamedColumns:
     def _add_facts(self, line: int, concept: str, cells: Row, origin: int) -> None:
         facts = [("types", name) for name in _items(cells.get("type"))]
         facts += [("replaced_by", self._concept(line, other)) for other in _items(cells.get("replaced_by"))]
-        # With a row for each term, it is the term that is obsolete.
-        if "lang" not in cells and self._is_obsolete(line, cells):
-            facts.append(("obsolete", "yes"))
         if self.layout.prefix == "ATC" and (length := _ATC_PARENT_LENGTHS.get(len(cells["id"]))):
             facts.append(("parents", self._concept(line, cells["id"][:length])))
         for field, value in facts:

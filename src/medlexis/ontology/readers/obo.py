@@ -1,4 +1,4 @@
-"""OBO flat files. Only the tags that a term table uses are parsed, which is most of the speed."""
+"""OBO flat files. Undeclared synonym types and subsets, which real files have, are accepted."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from medlexis.core.progress import log
 from medlexis.ontology.licences import open_licence
 from medlexis.ontology.readers.annotations import LINKS, add_link, is_discarded, local_name, release_of
-from medlexis.ontology.readers.reading import CUT_SHORT, Reading
+from medlexis.ontology.readers.reading import CUT_SHORT, MEND, Reading
 from medlexis.ontology.rows import Fact, Term
 
 _QUOTED = re.compile(r'"((?:[^"\\]++|\\.)*+)"\s*(?:(EXACT|BROAD|NARROW|RELATED)\b\s*)?([^\s\[{!]*)')
@@ -14,18 +14,19 @@ _UNQUOTED = re.compile(r"(.*?)(?:\s+\{\s*[\w:]+=.*\})?(?:\s+!(?:\s.*)?)?")
 _ESCAPE = re.compile(r"\\(.)")
 _TAG = re.compile(r"[\w-]+")
 _SYNONYMS = {"synonym": "related"} | {f"{s}_synonym": s for s in ("exact", "broad", "narrow", "related")}
-# A finished ontology lacks no parents. This many allows for a short one that was typed.
-_MISSING_PARENTS_OF_A_CUT = 5
+# Fewer than this many say nothing about whether a file is whole.
+_MANY_PARENTS = 5
 
 
-@dataclass
+@dataclass(slots=True)
 class _Stanza:
     kind: str
     line: int
+    id: str = ""
     tags: list[tuple[int, str, str]] = field(default_factory=list)
 
-    def first(self, wanted: str) -> str:
-        return next((_plain(value) for _, tag, value in self.tags if tag == wanted), "")
+    def values(self, wanted: str) -> list[str]:
+        return [value for _, tag, value in self.tags if tag == wanted and value]
 
 
 def read_obo(reading: Reading) -> None:
@@ -33,50 +34,52 @@ def read_obo(reading: Reading) -> None:
     header, *stanzas = _stanzas(reading, text)
     _read_header(reading, header)
     lang = reading.default_language(otherwise="en")
+    namespace = "".join(header.values("default-namespace")[:1])
     terms = [stanza for stanza in stanzas if stanza.kind == "term"]
     for stanza in terms:
-        _read_term(reading, stanza, lang, header.first("default-namespace"))
-    if terms:
+        _read_term(reading, stanza, lang, namespace)
+    if terms and terms[-1] is stanzas[-1]:
         _check_end(reading, terms, text)
 
 
 def _stanzas(reading: Reading, text: str) -> list[_Stanza]:
-    stanzas = [_Stanza("header", 1)]
-    tags, seen = stanzas[0].tags, set()
+    stanzas, seen = [stanza := _Stanza("header", 1)], set()
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         tag, colon, value = line.partition(":")
-        if colon and (tag in seen or _TAG.fullmatch(tag)):
+        if tag == "id":
+            if stanza.id or stanza.kind == "header":
+                raise reading.fault(number, "this id starts no stanza: add the missing [Term] above it")
+            stanza.id = _plain(value.lstrip())
+        elif colon and (tag in seen or _TAG.fullmatch(tag)):
             seen.add(tag)
-            tags.append((number, tag, value.lstrip()))
-        elif line.startswith("[") and line.endswith("]"):
-            stanzas.append(_Stanza(line[1:-1].lower(), number))
-            tags = stanzas[-1].tags
-        elif line and not line.startswith("!"):
-            raise reading.fault(
-                number, "expected `tag: value` or `[Term]`: correct it, or copy the file again"
-            )
+            stanza.tags.append((number, tag, value.lstrip()))
+        elif line[:1] == "[" and line[-1] == "]":
+            stanzas.append(stanza := _Stanza(line[1:-1].lower(), number))
+        elif line and line[0] != "!":
+            raise reading.fault(number, f"expected `tag: value` or `[Term]`: {MEND}")
     return stanzas
 
 
 def _read_header(reading: Reading, header: _Stanza) -> None:
-    reading.version = release_of(header.first("data-version")) or reading.version
     for _, tag, value in header.tags:
         name, _, rest = value.partition(" ")
-        if tag == "property_value" and local_name(name) == "license":
+        if tag == "data-version":
+            reading.version = release_of(value)
+        elif tag == "property_value" and local_name(name) == "license":
             reading.licence = rest.removesuffix("xsd:string").strip(' "')
         elif tag == "remark" and not reading.licence and value.lower().startswith(("this work", "licen")):
             reading.licence = open_licence(value) or ""
 
 
 def _read_term(reading: Reading, stanza: _Stanza, lang: str, namespace: str) -> None:
-    concept = reading.concept(stanza.line, stanza.first("id"))
+    concept = reading.concept(stanza.line, stanza.id)
     obsolete = False
     for number, tag, value in stanza.tags:
         if tag == "name":
             reading.add(Term(concept, _plain(value), lang))
         elif tag == "def" or tag in _SYNONYMS:
             if not (parts := _QUOTED.match(value)):
-                cause = f"the text of this {tag} lacks a quotation mark: add it, or copy the file again"
+                cause = f"the text of this {tag} lacks a quotation mark: {MEND}"
                 raise reading.fault(number, cause)
             text, scope, term_type = _unescape(parts[1]), (parts[2] or "").lower(), parts[3]
             if tag == "def":
@@ -94,27 +97,26 @@ def _read_term(reading: Reading, stanza: _Stanza, lang: str, namespace: str) -> 
             namespace = _plain(value)
         elif tag == "is_obsolete":
             obsolete = _plain(value).lower() == "true"
-        elif tag == "id" and _plain(value) != stanza.first("id"):
-            raise reading.fault(number, "a second id in one stanza: add the missing [Term] above it")
     reading.add(Fact(concept, "obsolete", "yes" if obsolete else "no"))
     if namespace:
         reading.add(Fact(concept, "types", namespace))
 
 
 def _check_end(reading: Reading, terms: list[_Stanza], text: str) -> None:
-    """OBO has no closing mark, so a cut shows only by an unfinished last term and by parents that never come."""
-    ids = {term.first("id") for term in terms}
+    """OBO has no closing mark. A cut shows by two of: an open line, an unattached last term, lost parents."""
+    ids, last = {term.id for term in terms}, terms[-1]
     own = tuple({id_.split(":")[0] + ":" for id_ in ids})
-    parents = {value.split()[0] for term in terms for _, tag, value in term.tags if tag == "is_a" and value}
-    missing = sum(parent.startswith(own) for parent in parents - ids)
-    last = terms[-1]
-    unfinished = not text.endswith("\n") or not (last.first("is_a") or last.first("is_obsolete"))
-    if (unfinished and missing >= _MISSING_PARENTS_OF_A_CUT) or (
-        len(last.tags) == 1 and not text.endswith("\n")
-    ):
+    parents = {value.split()[0] for term in terms for value in term.values("is_a")}
+    missing = {parent for parent in parents - ids if parent.startswith(own)}
+    above = {value.split()[0] for value in last.values("is_a")}
+    is_open = not text.endswith("\n")
+    is_root = last.id in parents and not missing
+    is_attached = (above - missing if is_open else above) or is_root or last.values("is_obsolete")
+    is_loose = not last.tags or (len(parents) >= _MANY_PARENTS and not is_attached)
+    if is_open + is_loose + (len(missing) >= _MANY_PARENTS) >= 2:
         raise reading.fault(text.rstrip().count("\n") + 1, CUT_SHORT)
     if missing:
-        log.warning(f"{reading.path}: {missing:,} parents are not in the file: check that it is whole")
+        log.warning(f"{reading.path}: {len(missing):,} parents are not in the file: check that it is whole")
 
 
 def _plain(value: str) -> str:

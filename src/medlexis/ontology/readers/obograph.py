@@ -7,7 +7,7 @@ from medlexis.ontology.readers.reading import Reading
 from medlexis.ontology.rows import Fact, Term
 
 
-def read_obograph(reading: Reading, document: dict[str, Any]) -> None:
+def read_obograph(reading: Reading, document: dict[str, Any], /) -> None:
     lang = reading.default_language(otherwise="en")
     about = document["graphs"][0].get("meta", {})
     reading.version = release_of(about.get("version", "")) or reading.version

@@ -4,7 +4,7 @@ import re
 
 import polib
 
-from medlexis.ontology.readers.reading import CUT_SHORT, Reading
+from medlexis.ontology.readers.reading import CUT_SHORT, MEND, Reading
 from medlexis.ontology.rows import Term
 
 _TRYTON_CONTEXT = re.compile(r"model:([\w.]+),\w+:(\S+)")
@@ -16,7 +16,7 @@ _LAST_KEYWORD = re.compile(r"(?s:.*)^(?:#~ )?(msg\w*)", re.M)
 def read_po(reading: Reading) -> None:
     text = reading.text()
     if unclosed := _UNCLOSED.search(text):
-        cause = "a quotation mark is not closed: close it, or copy the file again"
+        cause = f"a quotation mark is not closed: {MEND}"
         raise reading.fault(text.count("\n", 0, unclosed.start()) + 1, cause)
     if (last := _LAST_KEYWORD.match(text)) and last[1] != "msgstr":
         raise reading.fault(text.rstrip().count("\n") + 1, CUT_SHORT)

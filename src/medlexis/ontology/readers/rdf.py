@@ -9,7 +9,7 @@ from lxml import etree
 
 from medlexis.ontology.facts import language_code
 from medlexis.ontology.readers.annotations import LINKS, TEXTS, add_link, is_discarded, local_name, release_of
-from medlexis.ontology.readers.reading import Reading
+from medlexis.ontology.readers.reading import MEND, Reading
 from medlexis.ontology.rows import Fact, Term
 
 # Subject, the property's local name, value, and the value's language tag.
@@ -44,7 +44,7 @@ def _parse(reading: Reading, data: bytes, syntax: ox.RdfFormat) -> Iterator[Stat
             lang = value.language if isinstance(value, ox.Literal) else None
             yield text(triple.subject), local_name(triple.predicate.value), text(value), lang
     except SyntaxError as error:
-        cause = f"not valid {syntax.name} ({error.msg}): correct it, or copy the file again"
+        cause = f"not valid {syntax.name} ({error.msg}): {MEND}"
         raise reading.fault(error.lineno, cause) from None
 
 

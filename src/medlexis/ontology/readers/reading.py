@@ -14,6 +14,7 @@ from medlexis.ontology.licences import Origin, settle
 from medlexis.ontology.rows import Row, Rows
 from medlexis.ontology.settings import Source, SourceOptions
 
+MEND = "correct it, or copy the file again"
 CUT_SHORT = "the file ends in the middle of an entry: copy or download it again"
 _VERSION = re.compile(r"(?<!\d)(?:19|20)\d\d(?:-?\d\d-?\d\d)?(?:A[AB])?(?!\d)|(?<=[_v])\d+\.\d+(?=\.\D)")
 

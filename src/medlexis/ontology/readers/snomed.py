@@ -29,7 +29,7 @@ def _current(reading: Reading, paths: Sequence[Path], columns: str, *wanted: str
     """The latest row for each id, so that Full files read as Snapshot files do."""
     names = ["id", "effectiveTime", "active", "moduleId", *columns.split()]
     patterns = {"effectiveTime": r"\d{8}|", "active": "[01]", names[-1]: r"\d{6,18}"}
-    table = read_all(reading, paths, Layout("\t", names, patterns), [*names[:3], *wanted])
+    table = read_all(reading, paths, Layout("\t", " ".join(names), patterns), [*names[:3], *wanted])
     newest = pc.sort_indices(table, [("effectiveTime", "descending")]).to_numpy()
     return table.take(np.sort(newest[firsts(encoded(table["id"])[0][newest])]))
 

@@ -4,7 +4,7 @@ import re
 
 from medlexis.ontology.readers.annotations import PREDICATES, local_name, release_of
 from medlexis.ontology.readers.named_columns import Lines
-from medlexis.ontology.readers.reading import Reading
+from medlexis.ontology.readers.reading import MEND, Reading
 from medlexis.ontology.rows import Fact, Mapping, Term
 
 
@@ -22,7 +22,7 @@ def read_sssom(reading: Reading, lines: Lines, comments: str) -> None:
             continue
         subject, target = (reading.concept(line, row[side]) for side in ("subject_id", "object_id"))
         if not row["predicate_id"]:
-            raise reading.fault(line, "predicate_id is missing: add it, or copy the file again")
+            raise reading.fault(line, f"predicate_id is missing: {MEND}")
         reading.add(Mapping(subject, PREDICATES.get(local_name(row["predicate_id"]), "related"), target))
         if label := row.get("subject_label"):
             reading.add(Term(subject, label, reading.source.lang or "en", role="quoted"))

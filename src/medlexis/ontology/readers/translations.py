@@ -5,7 +5,7 @@ import re
 from medlexis.core.tables import Row
 from medlexis.ontology.readers.annotations import TEXTS, local_name
 from medlexis.ontology.readers.named_columns import Lines, meaning
-from medlexis.ontology.readers.reading import Reading
+from medlexis.ontology.readers.reading import MEND, Reading
 from medlexis.ontology.rows import Term
 
 _BABELON_NAMES = {
@@ -31,7 +31,7 @@ def read_babelon(reading: Reading, lines: Lines) -> None:
         text = TEXTS.get(local_name(row.get("predicate_id", "rdfs:label")))
         if text is None:
             if not row["predicate_id"]:
-                raise reading.fault(line, "predicate_id is missing: add it, or copy the file again")
+                raise reading.fault(line, f"predicate_id is missing: {MEND}")
             reading.skip("not a name or a definition")
             continue
         stated = row.get("translation_language")

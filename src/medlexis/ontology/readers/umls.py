@@ -13,12 +13,12 @@ from medlexis.ontology.rows import Fact, Mapping, Term
 
 _MRCONSO = Layout(
     "|",
-    "CUI LAT TS LUI STT SUI ISPREF AUI SAUI SCUI SDUI SAB TTY CODE STR SRL SUPPRESS CVF".split(),
+    "CUI LAT TS LUI STT SUI ISPREF AUI SAUI SCUI SDUI SAB TTY CODE STR SRL SUPPRESS CVF",
     {"CUI": r"C\w+", "LAT": "[A-Z]{3}", "SRL": r"\d*", "SUPPRESS": "[NOEY]?"},
     text="STR",
 )
-_MRSTY = Layout("|", "CUI TUI STN STY ATUI CVF".split(), {"CUI": r"C\w+", "TUI": r"T\d+"})
-_WANTED = "CUI LAT TS STT ISPREF SAB TTY CODE STR SRL SUPPRESS".split()
+_MRSTY = Layout("|", "CUI TUI STN STY ATUI CVF", {"CUI": r"C\w+", "TUI": r"T\d+"})
+_WANTED = ("CUI", "LAT", "TS", "STT", "ISPREF", "SAB", "TTY", "CODE", "STR", "SRL", "SUPPRESS")
 # A vocabulary's main name for a code shares its concept with the code. Its other names may be narrower.
 _MAIN_NAMES = [
     "HPO\tPT",
