@@ -22,12 +22,12 @@ DOSE = re.compile(
 )
 
 
-def cleaned(texts: list[str], lang: str, domain: str) -> list[list[str]]:
+def cleaned(texts: list[str], lang: str, domain: str, **options: object) -> list[list[str]]:
     """The sentences left of each text."""
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "texts.jsonl")
         write_jsonl(source, ({"id": str(number), "text": text} for number, text in enumerate(texts)))
-        corpus = medlexis.clean(source, lang=lang, domain=domain, out=Path(folder, "corpus"), dedup="off")
+        corpus = medlexis.clean(source, lang=lang, domain=domain, out=Path(folder, "corpus"), **options)
         left = {int(document.id): document.sentences for document in corpus}
     return [left.get(number, []) for number in range(len(texts))]
 
@@ -42,7 +42,7 @@ def lost_doses(path: Path, half: str, domain: str) -> tuple[int, list[str]]:
     lang = path.parent.name
     texts = [record["text"] for record in records(path, half)]
     doses = [list(filter(DOSE.search, sentences_of(text, lang))) for text in texts]
-    left = cleaned(texts, lang, domain)
+    left = cleaned(texts, lang, domain, dedup="off")
     return sum(map(len, doses)), [
         dose for own, kept in zip(doses, left, strict=True) for dose in own if dose not in kept
     ]
@@ -99,7 +99,9 @@ def surviving_noise(lang: str, half: str, domain: str) -> Iterator[tuple[str, st
         "\n\n".join([" ".join(host[:2]), line, " ".join(host[2:])])
         for host, (_, line) in zip(hosts, planted, strict=True)
     ]
-    for (kind, line), host, left in zip(planted, hosts, cleaned(texts, lang, domain), strict=True):
+    for (kind, line), host, left in zip(
+        planted, hosts, cleaned(texts, lang, domain, dedup="off"), strict=True
+    ):
         own = " ".join(host)
         yield kind, line, any(sentence not in own for sentence in left)
 

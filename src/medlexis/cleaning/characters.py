@@ -1,5 +1,8 @@
 """Text as arrays, and the kinds of character that kernels tell apart."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -53,23 +56,30 @@ def _kinds() -> np.ndarray:
 _KINDS = _kinds()
 
 
+def rule(function: Callable[..., Any]) -> Any:
+    """A kernel that makes no array, so it need not count references: that took most of a small one's time."""
+    compiled = kernel(function)
+    compiled.targetoptions["_nrt"] = False
+    return compiled
+
+
 @kernel
 def kind_of(code: int) -> int:
     return _KINDS[min(code, LAST)]
 
 
-@kernel
+@rule
 def at(text: np.ndarray, index: int) -> int:
     """Beyond either end, a line break."""
     return np.int64(text[index]) if 0 <= index < len(text) else NEWLINE
 
 
-@kernel
+@rule
 def has(text: np.ndarray, index: int, kinds: int) -> bool:
     return kind_of(at(text, index)) & kinds != 0
 
 
-@kernel
+@rule
 def skip(text: np.ndarray, index: int, kinds: int, most: int) -> int:
     """The end of the run of these kinds that starts at `index`."""
     limit = min(len(text), index + most)

@@ -25,7 +25,7 @@ uk be bg mk sr kk ky tg tt mn el hy ka he ar fa ur hi bn ta te th zh ja ko am
 """
 LANGUAGES = tuple(dict.fromkeys([*supported_languages(), *_RIVALS.split()]))
 _STEPS = 16  # Of a weight's one byte, to a nat.
-_SAMPLE_BYTES = 160
+_SAMPLE_BYTES = 128
 _COUNT, _LANES = len(LANGUAGES), 16
 _ARRAYS = ("moves", "rows", "costs")
 # The lead, in nats, that a language needs over the expected one: more for long texts and for test results.
@@ -114,7 +114,9 @@ def identify_languages(
 ) -> np.ndarray:
     """Each sentence's place in LANGUAGES. `owners` numbers their documents, in rising order."""
     costs, sizes = _costs(lowered)
-    prose = np.stack([shapes.words, shapes.tokens, shapes.letters, shapes.latin, shapes.digits], 1)
+    prose = np.stack(
+        [shapes.words, shapes.tokens, shapes.letters, shapes.latin, shapes.digits, shapes.numbers], 1
+    )
     _, starts, documents = np.unique(owners, return_index=True, return_inverse=True)
     whole = [np.add.reduceat(values, starts, dtype=np.int64) for values in (costs, sizes, prose)]
     columns = _columns(wanted)
@@ -129,7 +131,8 @@ def identify_languages(
     after = np.minimum.accumulate(np.where(sure | ends, rows, len(own))[::-1])[::-1]
     for side, other in ((before, after), (after, before)):
         passage = differs[side] & ((own[side] == own[other]) | ~sure[other])
-        own = np.where(passage & (costs[rows, own[side]] < costs[rows, own]), own[side], own)
+        fits = ~sure & (np.isin(own[side], columns) | (costs[rows, own[side]] < costs[rows, own]))
+        own = np.where(passage & fits, own[side], own)
     return own
 
 
@@ -137,11 +140,13 @@ def _choose(
     costs: np.ndarray, sizes: np.ndarray, prose: np.ndarray, expected: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The expected language, unless another clearly leads; and where one does."""
-    words, tokens, letters, latin, digits = prose.T
+    words, tokens, letters, latin, digits, numbers = prose.T
     rows = np.arange(len(costs))
     best = costs.argmin(1)
     lead = (costs[rows, expected] - costs[rows, best]) / _STEPS
     # Drug names and test results are written in Latin letters in any language.
-    telling = ((words >= _FEWEST_WORDS) & (2 * words > tokens)) | (2 * latin < letters)
+    telling = ((words >= _FEWEST_WORDS) & (2 * words > tokens) & (4 * numbers <= tokens)) | (
+        2 * latin < letters
+    )
     differs = telling & (lead > _LEAD + _LEAD_A_BYTE * sizes + _LEAD_A_DIGIT * np.minimum(digits, 20))
     return np.where(differs, best, expected), differs

@@ -30,14 +30,15 @@ from medlexis.cleaning.characters import (
     code_points,
     has,
     kind_of,
+    rule,
     skip,
 )
 from medlexis.core.jit import kernel
 from medlexis.core.languages import language_facts
 
 # The lists in languages/<code>/sentences.toml.
-_LISTS = {"leading": 1, "numbering": 2, "inner": 4, "openers": 8}
-_LEADING, _NUMBERING, _INNER, _OPENER = _LISTS.values()
+_LISTS = {"leading": 1, "numbering": 2, "inner": 4, "openers": 8, "units": 16}
+_LEADING, _NUMBERING, _INNER, _OPENER, _UNIT = _LISTS.values()
 _LONGEST_WORD = 24
 _NONE = -1
 
@@ -65,7 +66,7 @@ def sentence_facts(lang: str) -> Facts:
     return keys, values, facts["longest_abbreviation"]
 
 
-@kernel
+@rule
 def _hash(word: np.ndarray) -> int:
     value = 0
     for code in word:
@@ -73,7 +74,7 @@ def _hash(word: np.ndarray) -> int:
     return value
 
 
-@kernel
+@rule
 def _lists_of(word: np.ndarray, keys: np.ndarray, lists: np.ndarray) -> int:
     key = _hash(word)
     low, high = 0, len(keys) - 1
@@ -111,7 +112,7 @@ def find_sentences(text: np.ndarray, keys: np.ndarray, lists: np.ndarray, longes
     return ends[:count].copy()
 
 
-@kernel
+@rule
 def _parts_speech(text: np.ndarray, mark: int) -> bool:
     """In Russian, direct speech is a sentence apart from the words that report it."""
     if at(text, mark + 1) != SPACE:
@@ -130,7 +131,7 @@ def _parts_speech(text: np.ndarray, mark: int) -> bool:
     return spaces >= 3 and has(text, first, UPPER)
 
 
-@kernel
+@rule
 def _end_after(
     text: np.ndarray, start: int, mark: int, keys: np.ndarray, lists: np.ndarray, longest: int
 ) -> int:
@@ -154,10 +155,14 @@ def _end_after(
         ends = whole_word and text[mark] == STOP and end == mark + 1 and not has(text, opening, DASH)
     elif text[mark] != STOP or has(text, mark + 1, QUOTE):
         ends = True
-    elif kinds & _LEADING or (begin == start and _is_list_number(word)):
+    elif (kinds & _LEADING and not (kinds & _UNIT and has(text, begin - 2, DIGIT))) or (
+        begin == start and _is_list_number(word)
+    ):
+        ends = False
+    elif kinds & _NUMBERING and has(following, skip(following, 0, UPPER, 3), DIGIT):
         ends = False
     elif has(following, 0, DIGIT):
-        ends = not (kinds & _NUMBERING or _count_initials(word) > 1)
+        ends = _count_initials(word) < 2
     elif kinds & _INNER or _count_initials(word):
         ends = _lists_of(following, keys, lists) & _OPENER != 0 and at(text, first + len(following)) != STOP
     else:
@@ -165,7 +170,7 @@ def _end_after(
     return end if ends else _NONE
 
 
-@kernel
+@rule
 def _skip_citation(text: np.ndarray, index: int) -> int:
     """As in "was shown.[3, 4] The" and "was shown.12-14 The"."""
     if at(text, index - 1) != STOP or has(text, index - 2, DIGIT | WHITE):
@@ -184,7 +189,7 @@ def _skip_citation(text: np.ndarray, index: int) -> int:
     )
 
 
-@kernel
+@rule
 def _skip_opening(text: np.ndarray, index: int) -> int:
     """Past quotes and brackets, a dash, a footnote's sign, or a panel's label such as "(a-c) "."""
     if at(text, index) == ord("(") and has(text, index + 1, LOWER) and not has(text, index + 2, LETTER):
@@ -197,7 +202,7 @@ def _skip_opening(text: np.ndarray, index: int) -> int:
     return skip(text, end + (end > index and at(text, end) == SPACE), OPENING, 3)
 
 
-@kernel
+@rule
 def _is_glued(text: np.ndarray, mark: int) -> bool:
     """A space was lost, as in "normal.Se"."""
     word = (
@@ -206,13 +211,13 @@ def _is_glued(text: np.ndarray, mark: int) -> bool:
     return word and text[mark] == STOP and has(text, mark + 1, UPPER) and has(text, mark + 2, LOWER)
 
 
-@kernel
+@rule
 def _is_symbol(word: np.ndarray) -> bool:
     """Names such as p53, mRNA and β-actin keep their small first letter at the start of a sentence."""
     return has(word, 0, GREEK) or has(word, skip(word, 0, LOWER, 4), UPPER | DIGIT)
 
 
-@kernel
+@rule
 def _is_list_number(word: np.ndarray) -> bool:
     """As with 3.1, 11V, IV and b."""
     numeric = roman = True
@@ -222,7 +227,7 @@ def _is_list_number(word: np.ndarray) -> bool:
     return numeric or roman or len(word) == 1
 
 
-@kernel
+@rule
 def _count_initials(word: np.ndarray) -> int:
     """Those of E, А.Б or J.-P; 0 for any other word."""
     count = index = 0
