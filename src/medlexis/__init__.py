@@ -11,7 +11,7 @@ _PUBLIC = {
     "Corpus": "corpora.store",
     "clean": "cleaning.pipeline",
     "split_sentences": "cleaning.sentences",
-    "train": "embeddings.grid",
+    "train": "embeddings.api",
     "load": "embeddings.vectors",
 }
 __all__ = list(_PUBLIC)

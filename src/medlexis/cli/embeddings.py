@@ -1,3 +1,45 @@
+"""Commands that train, convert and query vectors."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
 
 commands = typer.Typer()
+
+
+@commands.command()
+def train(
+    out: Annotated[Path, Option(help="Folder for the models.")],
+    corpus: Annotated[Path | None, Argument(help="A corpus from `medlexis clean`.")] = None,
+    tokens: Annotated[
+        Path | None, Option(help="Tokenised text, a sentence a line, in place of a corpus.")
+    ] = None,
+    domain: Annotated[str | None, Option(help="With --tokens: biomedical.")] = None,
+    lang: Annotated[str | None, Option(help="Train on these of the corpus's languages only.")] = None,
+    recipe: Annotated[Path | None, Option(help="An embeddings recipe; options override it.")] = None,
+    kind: Annotated[str | None, Option(help="word, bpe or both, as a comma list.")] = None,
+    model: Annotated[str | None, Option(help="skipgram, cbow or both.")] = None,
+    dim: Annotated[str | None, Option(help="Dimensions, such as 50,100,300.")] = None,
+    case: Annotated[str | None, Option(help="cased, uncased or both.")] = None,
+    preset: Annotated[str | None, Option(help="best, or paper for fastText's own defaults.")] = None,
+    terms: Annotated[Path | None, Option(help="Also learn from this term table.")] = None,
+    min_count: Annotated[int | None, Option(help="Leave out rarer words.")] = None,
+    bpe_size: Annotated[int | None, Option(help="Number of BPE pieces.")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over the text.")] = None,
+    window: Annotated[int | None, Option(help="Most context words on each side.")] = None,
+    negatives: Annotated[int | None, Option(help="Negative samples for each target.")] = None,
+    lr: Annotated[float | None, Option(help="Learning rate at the start.")] = None,
+    subsample: Annotated[float | None, Option(help="Frequency above which words are thinned.")] = None,
+    seed: Annotated[int | None, Option(help="With --threads 1, a seed fixes every byte.")] = None,
+    threads: Annotated[int | None, Option(help="All cores if left out.")] = None,
+    memory_gb: Annotated[float | None, Option(help="Refuse a model that needs more.")] = None,
+    checkpoint_seconds: Annotated[float | None, Option(help="Time between checkpoints.")] = None,
+) -> None:
+    """Train one model, or a grid of them. Prints each model's folder."""
+    options = dict(locals())
+    from medlexis.embeddings.api import train as train_models
+
+    for folder in train_models(**options):
+        typer.echo(folder)

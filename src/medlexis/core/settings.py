@@ -62,6 +62,11 @@ class Settings(BaseModel):
         return cls._checked({key: value for key, value in options.items() if value is not None})
 
     @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> Self:
+        """From those of the options that belong to this class, which are removed."""
+        return cls.of(**{key: options.pop(key) for key in cls.model_fields if key in options})
+
+    @classmethod
     def read(cls, recipe: Path) -> Self:
         try:
             values = tomllib.loads(recipe.read_text(encoding="utf-8-sig"))

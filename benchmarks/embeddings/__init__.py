@@ -1,0 +1,1 @@
+"""Training speed, memory and quality beside fastText and gensim."""

@@ -1,0 +1,51 @@
+"""`medlexis.train`, which the command line calls too."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from medlexis.core.document import Domain
+from medlexis.core.errors import UsageError
+from medlexis.core.progress import log
+from medlexis.core.settings import Language, OneOrMore, Settings
+from medlexis.corpora.store import Corpus
+from medlexis.embeddings.grid import TrainingText, train_grid
+from medlexis.embeddings.settings import EmbeddingSettings, Machine
+
+PathArgument = str | PathLike[str]
+
+
+class _Declared(Settings):
+    domain: Domain | None = None
+    lang: OneOrMore[Language] | None = None
+
+
+def train(
+    corpus: Corpus | PathArgument | None = None,
+    *,
+    out: PathArgument,
+    tokens: PathArgument | None = None,
+    terms: PathArgument | None = None,
+    recipe: PathArgument | None = None,
+    **options: Any,
+) -> list[Path]:
+    """Train a grid of models and return their folders. Options are those of `medlexis train`."""
+    declared = _Declared.taken_from(options)
+    machine = Machine.taken_from(options)
+    grid = (EmbeddingSettings.read(Path(recipe)) if recipe else EmbeddingSettings.of()).but(**options)
+    languages = list(declared.lang or ())
+    if corpus is not None and tokens is None:
+        corpus = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
+        if declared.domain not in (None, corpus.domain):
+            raise UsageError(f"{corpus.folder} is {corpus.domain}, not {declared.domain}: leave --domain out")
+        text = TrainingText.of_corpus(corpus, languages)
+    elif corpus is None and tokens is not None:
+        if declared.domain is None:
+            raise UsageError("--tokens needs the text's domain: add --domain biomedical")
+        text = TrainingText.of_tokens(Path(tokens), declared.domain, languages)
+    else:
+        raise UsageError("training needs one input: give a corpus, or --tokens FILE")
+    trained = train_grid(text, grid, machine, Path(out))
+    if not any(trained.values()):
+        log.info(f"{out} is up to date")
+    return list(trained)

@@ -1,0 +1,36 @@
+"""Learning BPE pieces from word counts."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from sentencepiece import SentencePieceTrainer
+
+from medlexis.core.errors import UsageError
+
+
+def learn_bpe(words: Sequence[str], counts: np.ndarray, size: int) -> bytes:
+    """A SentencePiece model of `size` pieces, or fewer if the words run out of pairs to merge."""
+    model = io.BytesIO()
+    try:
+        SentencePieceTrainer.train(
+            sentence_iterator=(
+                f"{word}\t{count}" for word, count in zip(words, counts.tolist(), strict=True)
+            ),
+            input_format="tsv",
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=size,
+            hard_vocab_limit=False,
+            character_coverage=0.99999,
+            normalization_rule_name="identity",  # The default, NFKC, turns 10⁹ into 109.
+            bos_id=-1,
+            eos_id=-1,
+            num_threads=1,
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        if "smaller than required_chars" not in str(error):
+            raise
+        raise UsageError(f"{size} BPE pieces cannot hold the text's alphabet: raise --bpe-size") from None
+    return model.getvalue()

@@ -1,0 +1,139 @@
+"""From text to a folder of models. What several models share is done once."""
+
+import shutil
+from dataclasses import asdict, dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from medlexis.core.document import Domain
+from medlexis.core.errors import InputError, MedlexisError, UsageError, suggest
+from medlexis.core.fingerprints import file_digest, fingerprint
+from medlexis.core.formats import Manifest
+from medlexis.core.progress import log
+from medlexis.core.tokeniser import Tokeniser
+from medlexis.core.workspace import WORK_FOLDER, Task, Workspace, check_output, open_workspace
+from medlexis.corpora.store import Corpus
+from medlexis.embeddings.chunks import FILE_CHUNKS, MERGED_CHUNKS, PART_CHUNKS
+from medlexis.embeddings.memory import available_threads, check_fits, needed_bytes
+from medlexis.embeddings.refine import refined
+from medlexis.embeddings.settings import EmbeddingSettings, Machine, ModelSettings
+from medlexis.embeddings.store import BPE_MODEL, MODEL, write_vectors
+from medlexis.embeddings.stream import STREAM, TokenStream
+from medlexis.embeddings.trainer import train_model
+
+# Raise this when the same text and settings give other vectors.
+_TRAINER_VERSION = 1
+
+
+@dataclass(frozen=True)
+class TrainingText:
+    """`shards` are the tasks that number its chunks."""
+
+    shards: list[Task]
+    domain: Domain
+    languages: list[str]
+    pretokenised: bool = False
+
+    @classmethod
+    def of_corpus(cls, corpus: Corpus, languages: list[str] | None = None) -> "TrainingText":
+        languages = languages or corpus.languages
+        for lang in set(languages) - set(corpus.languages):
+            raise UsageError(f"{corpus.folder} has no text in '{lang}': {suggest(lang, corpus.languages)}")
+        if corpus.domain == "clinical":
+            raise MedlexisError(
+                "training on clinical text is refused, because the vectors could expose patients and this "
+                "version cannot yet protect them: train on biomedical text"
+            )
+        shards = [
+            PART_CHUNKS.task(part.absolute(), languages, depends_on=(file_digest(part), languages))
+            for part in corpus.parts
+        ]
+        return cls(shards, corpus.domain, languages)
+
+    @classmethod
+    def of_tokens(cls, path: Path, domain: Domain, languages: list[str] | None = None) -> "TrainingText":
+        if domain == "clinical":
+            raise MedlexisError(
+                "clinical text is refused as --tokens, because a token file does not tell patients apart: "
+                "make a corpus with `medlexis clean`"
+            )
+        if not path.is_file():
+            raise InputError(f"{path} is not a file: check the path")
+        return cls([FILE_CHUNKS.task(path, depends_on=file_digest(path))], domain, languages or [], True)
+
+    def tokeniser(self, model: ModelSettings) -> Tokeniser:
+        if model.kind == "bpe":
+            return Tokeniser(model.case, "spaces")
+        return Tokeniser(model.case, "pretokenised" if self.pretokenised else "words")
+
+
+def train_grid(text: TrainingText, grid: EmbeddingSettings, machine: Machine, out: Path) -> dict[Path, bool]:
+    """Each model's folder, and whether it had to be trained."""
+    models = grid.models(text.domain)
+    # One thread promises the same bytes on each run, so a model from several cannot stand in.
+    repeatable = (machine.threads or available_threads()) == 1
+    inputs = [shard.key for shard in text.shards], text.languages
+    keys = {model: fingerprint(_TRAINER_VERSION, inputs, model, repeatable) for model in models}
+    with open_workspace(out / WORK_FOLDER) as workspace:
+        stale = [model for model in models if not workspace.is_current(out / model.name, keys[model])]
+        for model in stale:
+            check_output(out / model.name, MODEL)
+        streams = _streams(text, stale, workspace) if stale else []
+        for model, stream in zip(stale, streams, strict=True):
+            check_fits(len(stream.counts), model, machine)
+        for model, stream in zip(stale, streams, strict=True):
+            checkpoint = workspace.path(f"checkpoint-{keys[model]}")
+            write = partial(_train, text, stream, model, machine, checkpoint)
+            workspace.publish(out / model.name, MODEL, keys[model], write)
+            checkpoint.unlink(missing_ok=True)
+    return {out / model.name: model in stale for model in models}
+
+
+def _streams(text: TrainingText, models: list[ModelSettings], workspace: Workspace) -> list[TokenStream]:
+    folders = workspace.run(text.shards, "reading")
+    if len(folders) > 1:
+        merge = MERGED_CHUNKS.task(folders, depends_on=[folder.name for folder in folders])
+        folders = workspace.run([merge], "counting")
+    tasks = []
+    for model in models:
+        tokeniser = text.tokeniser(model)
+        # The paper sets no threshold on BPE pieces.
+        sizes = (1, model.bpe_size) if model.kind == "bpe" else (model.min_count, None)
+        depends_on = folders[0].name, asdict(tokeniser), sizes
+        tasks.append(STREAM.task(folders[0], tokeniser, *sizes, depends_on=depends_on))
+    return list(map(TokenStream, workspace.run(tasks, "tokenising")))
+
+
+def _train(
+    text: TrainingText,
+    stream: TokenStream,
+    model: ModelSettings,
+    machine: Machine,
+    checkpoint: Path,
+    out: Path,
+) -> Manifest:
+    size, tokens = len(stream.counts), int(stream.counts.sum())
+    log.info(
+        f"{model.name}: training on {tokens:,} tokens, {size:,} distinct, "
+        f"in about {needed_bytes(size, model) / 1e9:.1f} GB of memory"
+    )
+    if model.kind == "bpe":
+        shutil.copyfile(stream.folder / BPE_MODEL, out / BPE_MODEL)
+        if size < model.bpe_size:
+            log.warning(
+                f"{model.name}: the text is too small for {model.bpe_size:,} pieces, so it has {size:,}"
+            )
+    trained = train_model(stream, model, machine, checkpoint)
+    words, ngrams = refined(trained) if model.refine else (trained.word_vectors, trained.ngram_vectors)
+    write_vectors(out, trained.words, trained.counts, words, trained.bucket_rows, ngrams)
+    return {
+        "domain": text.domain,
+        "languages": text.languages,
+        "tokens": tokens,
+        "words": size,
+        "settings": model.model_dump(),
+        "tokeniser": asdict(text.tokeniser(model)),
+        "ngrams": asdict(trained.ngrams),
+    }

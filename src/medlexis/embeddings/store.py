@@ -1,0 +1,112 @@
+"""The stored model: a folder of .npy arrays that are memory-mapped on loading."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+
+from medlexis.core.errors import InputError
+from medlexis.core.formats import Format
+
+MODEL = Format("model", 1, made_by="train")
+WORDS, COUNTS, BPE_MODEL = "words.txt", "counts.npy", "bpe.model"
+_ROWS_AT_ONCE = 4096
+
+# From row numbers to their vectors.
+Rows = Callable[[np.ndarray], np.ndarray]
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    path.write_bytes("\n".join([*lines, ""]).encode())
+
+
+def read_lines(path: Path) -> list[str]:
+    return path.read_bytes().decode().split("\n")[:-1]
+
+
+def in_blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
+
+
+def word_keys(words: Iterable[str]) -> np.ndarray:
+    digests = [blake2b(word.encode(errors="surrogatepass"), digest_size=8).digest() for word in words]
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def _mapped(path: Path) -> np.ndarray:
+    try:
+        return np.asarray(np.load(path, mmap_mode="r"))
+    except (ValueError, EOFError):
+        raise InputError(f"{path} is damaged: copy it again, or make it with `medlexis train`") from None
+
+
+class Index:
+    """From sorted keys to row numbers. Nothing is built on loading, however large the vocabulary."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.keys, self.rows = _mapped(folder / f"{name}-keys.npy"), _mapped(folder / f"{name}-rows.npy")
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """-1 where a key is absent."""
+        if not len(self.keys):
+            return np.full(len(keys), -1)
+        places = self.keys.searchsorted(keys)
+        return np.where(self.keys.take(places, mode="clip") == keys, self.rows.take(places, mode="clip"), -1)
+
+    @staticmethod
+    def write(folder: Path, name: str, keys: np.ndarray, rows: np.ndarray) -> None:
+        order = np.argsort(keys)
+        np.save(folder / f"{name}-keys.npy", keys[order])
+        np.save(folder / f"{name}-rows.npy", rows[order].astype(np.int32))
+
+
+class Table:
+    """Vectors in float32, in float16, or in int8 with a scale for each row."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.values = _mapped(folder / f"{name}-vectors.npy")
+        self._scales = _mapped(folder / f"{name}-scales.npy") if self.values.dtype == np.int8 else None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        vectors = self.values.take(rows, axis=0).astype(np.float32, copy=False)
+        return vectors if self._scales is None else vectors * self._scales[rows, None]
+
+    @staticmethod
+    def write(folder: Path, name: str, source: Rows, rows: np.ndarray, dim: int, precision: str) -> None:
+        scales = [np.empty(0, np.float32)]
+        with (folder / f"{name}-vectors.npy").open("wb") as file:
+            header = {"descr": np.dtype(precision).str, "fortran_order": False, "shape": (len(rows), dim)}
+            np.lib.format.write_array_header_1_0(file, header)
+            for vectors in map(source, in_blocks(rows)):
+                if precision == "int8":
+                    scales.append(np.maximum(np.abs(vectors).max(axis=1), np.float32(1e-30)) / 127)
+                    vectors = np.rint(vectors / scales[-1][:, None])
+                file.write(np.ascontiguousarray(vectors, precision))
+        if precision == "int8":
+            np.save(folder / f"{name}-scales.npy", np.concatenate(scales))
+
+
+def write_vectors(
+    folder: Path,
+    words: Sequence[str],
+    counts: np.ndarray,
+    word_vectors: Rows,
+    bucket_rows: np.ndarray,
+    ngram_vectors: Rows,
+    precision: str = "float32",
+) -> None:
+    """Only the n-gram rows that `bucket_rows` names are stored; -1 there stands for a row of zeros."""
+    word_rows = np.arange(len(words))
+    dim = word_vectors(word_rows[:1]).shape[1]
+    write_lines(folder / WORDS, words)
+    np.save(folder / COUNTS, counts)
+    Index.write(folder, "word", word_keys(words), word_rows)
+    Table.write(folder, "word", word_vectors, word_rows, dim, precision)
+    buckets = np.flatnonzero(bucket_rows >= 0).astype(np.uint32)
+    used = np.bincount(bucket_rows[buckets]) > 0
+    Index.write(folder, "ngram", buckets, np.cumsum(used)[bucket_rows[buckets]] - 1)
+    Table.write(folder, "ngram", ngram_vectors, np.flatnonzero(used), dim, precision)

@@ -1,0 +1,87 @@
+"""Which rows of the input matrix make up each word.
+
+A word is the mean of its own row and its n-grams' rows. N-grams that occur in exactly the same words
+always receive the same updates, so they share one row, weighted by their number. That is exact, and
+leaves half of the rows or fewer. Rows are numbered in order of first use.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from medlexis.core.jit import kernel
+from medlexis.embeddings.ngrams import Ngrams
+
+
+class Subwords(NamedTuple):
+    """Word w is the sum of `weights[e] * input[rows[e]]` for e from `starts[w]` to `starts[w + 1]`.
+
+    `sizes[w]` is the number of rows that fastText would average for it.
+    """
+
+    starts: np.ndarray
+    rows: np.ndarray
+    weights: np.ndarray
+    sizes: np.ndarray
+
+
+def share_rows(words: Sequence[str], ngrams: Ngrams) -> tuple[Subwords, np.ndarray]:
+    """The words' rows, and the row of each bucket (-1 if no word has it)."""
+    buckets, counts = ngrams.of(words)
+    # The sum of random marks tells one set of words from another.
+    marks = np.random.default_rng(0).integers(0, 2**64, len(words), np.uint64)
+    starts = np.zeros(len(words) + 1, np.int64)
+    rows = np.empty(len(buckets) + len(words), np.int32)
+    weights = np.empty(len(rows), np.float32)
+    bucket_rows = np.full(ngrams.buckets, -1, np.int32)
+    _assign(buckets, counts, marks, np.zeros(ngrams.buckets, np.uint64), bucket_rows, starts, rows, weights)
+    sizes = (counts + 1).astype(np.float32)
+    return Subwords(starts, rows[: starts[-1]], weights[: starts[-1]], sizes), bucket_rows
+
+
+@kernel
+def _assign(
+    buckets: np.ndarray,
+    counts: np.ndarray,
+    marks: np.ndarray,
+    bucket_marks: np.ndarray,
+    bucket_rows: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    at = 0
+    for word, count in enumerate(counts):
+        for bucket in buckets[at : at + count]:
+            bucket_marks[bucket] += marks[word]
+        at += count
+    most = len(counts) + min(len(buckets), len(bucket_rows))
+    row_marks, sizes = np.empty(most, np.uint64), np.empty(most, np.int32)
+    first_buckets = np.empty(most, np.int32)
+    at = total = entry = 0
+    for word, count in enumerate(counts):
+        own = total
+        row_marks[own], sizes[own], first_buckets[own] = marks[word], 1, -1
+        rows[entry] = own
+        total += 1
+        entry += 1
+        for bucket in buckets[at : at + count]:
+            row = bucket_rows[bucket]
+            if row < 0:
+                # Buckets of the same words are all first met in the same word.
+                row = own
+                while row < total and row_marks[row] != bucket_marks[bucket]:
+                    row += 1
+                if row == total:
+                    row_marks[row], sizes[row], first_buckets[row] = bucket_marks[bucket], 0, bucket
+                    total += 1
+                sizes[row] += 1
+                bucket_rows[bucket] = row
+            if first_buckets[row] == bucket:
+                rows[entry] = row
+                entry += 1
+        at += count
+        starts[word + 1] = entry
+        for made in range(starts[word], entry):
+            weights[made] = sizes[rows[made]] / (count + 1)

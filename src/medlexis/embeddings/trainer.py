@@ -1,0 +1,118 @@
+"""Training one model: threads, progress, checkpoints, and stopping on divergence."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from time import monotonic
+
+import numpy as np
+
+from medlexis.core.errors import MedlexisError
+from medlexis.core.files import atomic
+from medlexis.core.progress import log, progress
+from medlexis.embeddings.cpu import CpuEngine, word_vectors
+from medlexis.embeddings.memory import available_threads
+from medlexis.embeddings.ngrams import Ngrams
+from medlexis.embeddings.schedule import Job, jobs, sampling_tables
+from medlexis.embeddings.settings import Machine, ModelSettings
+from medlexis.embeddings.stream import SEGMENT, TokenStream
+from medlexis.embeddings.subwords import Subwords, share_rows
+from medlexis.embeddings.weights import STEPS_PER_UNIT, Weights, initial_weights
+
+# An untrained model loses ln 2 on each target.
+_DIVERGED_LOSS = 1.5
+_JOB_SEGMENTS = 64
+
+
+@dataclass(frozen=True)
+class Trained:
+    words: list[str]
+    counts: np.ndarray
+    dim: int
+    ngrams: Ngrams
+    bucket_rows: np.ndarray
+    subwords: Subwords
+    weights: Weights
+
+    def word_vectors(self, words: np.ndarray) -> np.ndarray:
+        return word_vectors(self.weights.inputs, self.subwords, words, self.dim)
+
+    def ngram_vectors(self, rows: np.ndarray) -> np.ndarray:
+        return self.weights.inputs[rows, : self.dim] * np.float32(1 / STEPS_PER_UNIT)
+
+
+def train_model(stream: TokenStream, settings: ModelSettings, machine: Machine, checkpoint: Path) -> Trained:
+    words = stream.words()
+    ngrams = Ngrams(settings.shortest_ngram, settings.longest_ngram, settings.buckets)
+    subwords, bucket_rows = share_rows(words, ngrams)
+    weights = initial_weights(int(subwords.rows.max()) + 1, len(words), settings.dim, settings.seed)
+    total, done = stream.segments * settings.epochs, _resume(checkpoint, weights)
+    if done:
+        log.info(f"{settings.name}: resuming at {done / total:.0%}")
+    engine = CpuEngine(weights, subwords, sampling_tables(stream, settings), settings)
+    threads = machine.threads or available_threads()
+    # Small corpora get small jobs, so that all threads work, at about the same learning rate.
+    waiting = jobs(stream, settings, min(_JOB_SEGMENTS, 1 + total // (32 * threads)), done)
+    started, first, interval = monotonic(), done, machine.checkpoint_seconds
+    with progress(settings.name, total - done) as advance:
+        while True:
+            due = monotonic() + interval
+            for job, loss in _run(
+                lambda job: engine.run(job, stream.read(job.segments)), waiting, threads, due
+            ):
+                _check(loss < _DIVERGED_LOSS, settings)
+                done = job.end
+                speed = (done - first) * SEGMENT / (monotonic() - started)
+                advance(len(job.segments), f"{speed:,.0f} words/s, loss {loss:.3f}")
+            if done == total:
+                break
+            saving = monotonic()
+            _save(checkpoint, engine.weights(), done)
+            # Large models take long to save; that stays under 2% of the run.
+            interval = machine.checkpoint_seconds and max(interval, 50 * (monotonic() - saving))
+    weights = engine.weights()
+    _check(bool(np.abs([weights.outputs.min(), weights.outputs.max()]).max() < 1000), settings)
+    return Trained(words, stream.counts, settings.dim, ngrams, bucket_rows, subwords, weights)
+
+
+def _run(
+    work: Callable[[Job], tuple[float, int]], waiting: Iterator[Job], threads: int, due: float
+) -> Iterator[tuple[Job, float]]:
+    """Each job, in order, with its mean loss. No new job is queued once `due` has passed."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        running: deque[tuple[Job, Future[tuple[float, int]]]] = deque(
+            (job, pool.submit(work, job)) for job in islice(waiting, 2 * threads)
+        )
+        while running:
+            job, future = running.popleft()
+            loss, targets = future.result()
+            yield job, loss / max(targets, 1)
+            if monotonic() < due:
+                running.extend((job, pool.submit(work, job)) for job in islice(waiting, 1))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _check(stable: bool, settings: ModelSettings) -> None:
+    if not stable:
+        raise MedlexisError(f"{settings.name} diverged at learning rate {settings.lr:g}: lower --lr")
+
+
+def _save(checkpoint: Path, weights: Weights, done: int) -> None:
+    with atomic(checkpoint) as draft, draft.open("wb") as file:
+        for array in (np.array([done], np.int64), *weights):
+            file.write(array)
+
+
+def _resume(checkpoint: Path, weights: Weights) -> int:
+    """Read a whole checkpoint into the weights, if there is one. Returns the segments that it has seen."""
+    done = np.zeros(1, np.int64)
+    if checkpoint.exists() and checkpoint.stat().st_size == sum(array.nbytes for array in (done, *weights)):
+        with checkpoint.open("rb") as file:
+            for array in (done, *weights):
+                file.readinto(array)
+    return int(done[0])

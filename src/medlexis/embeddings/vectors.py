@@ -1,0 +1,168 @@
+"""Using a stored model. This imports no trainer, and maps the vectors instead of reading them."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from medlexis.core.errors import UsageError
+from medlexis.core.tokeniser import Tokeniser
+from medlexis.embeddings.ngrams import Ngrams
+from medlexis.embeddings.store import (
+    BPE_MODEL,
+    COUNTS,
+    MODEL,
+    WORDS,
+    Index,
+    Table,
+    in_blocks,
+    read_lines,
+    word_keys,
+)
+
+_TEXTS_AT_ONCE = 4096
+_WORD_START = "▁"
+
+
+def sum_runs(table: np.ndarray, rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Row i of the result sums the next `lengths[i]` of the table's `rows`."""
+    sums = np.zeros((len(lengths), table.shape[1]), np.float32)
+    starts = np.cumsum(lengths) - lengths
+    # Runs of equal length are summed together, which is several times faster than `np.add.reduceat`.
+    for length in set(lengths.tolist()) - {0}:
+        runs = np.flatnonzero(lengths == length)
+        sums[runs] = table[rows[starts[runs] + np.arange(length)[:, None]]].sum(axis=0)
+    return sums
+
+
+class Vectors:
+    """Word vectors. An unseen word is the mean of its character n-grams, as in fastText."""
+
+    def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
+        self.folder, self.manifest = folder, manifest
+        self.tokeniser = Tokeniser(**manifest["tokeniser"])
+        self.ngrams = Ngrams(**manifest["ngrams"])
+        self.word_index, self.word_table = Index(folder, "word"), Table(folder, "word")
+        self.ngram_index, self.ngram_table = Index(folder, "ngram"), Table(folder, "ngram")
+        self.dim: int = self.word_table.values.shape[1]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.folder}: {len(self):,} × {self.dim}>"
+
+    def __len__(self) -> int:
+        return len(self.word_table)
+
+    def __iter__(self) -> Any:
+        return iter(self.words)
+
+    def __contains__(self, word: str) -> bool:
+        return bool(self.word_index.find(word_keys([self.tokeniser.normalise(word)]))[0] >= 0)
+
+    def __getitem__(self, word: str) -> np.ndarray:
+        return self.token_vectors([self.tokeniser.normalise(word)])[0]
+
+    @cached_property
+    def words(self) -> list[str]:
+        return read_lines(self.folder / WORDS)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.load(self.folder / COUNTS)
+
+    def tokenise(self, text: str) -> list[str]:
+        """The tokens that training would see in this text."""
+        return self._tokenise_all([text])[0]
+
+    def _tokenise_all(self, texts: Sequence[str]) -> list[list[str]]:
+        return list(map(self.tokeniser, texts))
+
+    def token_vectors(self, tokens: Sequence[str]) -> np.ndarray:
+        """One row for each token, taken as it is written."""
+        rows = self.word_index.find(word_keys(tokens))
+        vectors = self.word_table(rows)
+        if len(unseen := np.flatnonzero(rows < 0)):
+            sums, counts = self.ngram_sums([tokens[at] for at in unseen])
+            vectors[unseen] = sums / np.maximum(counts, 1)[:, None]
+        return vectors
+
+    def ngram_sums(self, tokens: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """For each token, the sum of its n-grams' vectors and their number. Untrained n-grams are zero."""
+        buckets, counts = self.ngrams.of(tokens)
+        rows = self.ngram_index.find(buckets)
+        owners = np.repeat(np.arange(len(tokens)), counts)[rows >= 0]
+        table = self.ngram_table(rows[rows >= 0])
+        return sum_runs(table, np.arange(len(table)), np.bincount(owners, minlength=len(tokens))), counts
+
+    def embed(self, texts: Iterable[str]) -> np.ndarray:
+        """One row for each text: the mean of its tokens' vectors, or zeros if it has none."""
+        if isinstance(texts, str):
+            raise UsageError("embed takes a list of texts: write embed([text])")
+        texts = list(texts)
+        means = np.empty((len(texts), self.dim), np.float32)
+        for at in range(0, len(texts), _TEXTS_AT_ONCE):
+            lists = self._tokenise_all(texts[at : at + _TEXTS_AT_ONCE])
+            tokens = list(chain.from_iterable(lists))
+            numbers = {token: number for number, token in enumerate(dict.fromkeys(tokens))}
+            rows = np.fromiter(map(numbers.__getitem__, tokens), np.intp, len(tokens))
+            lengths = np.fromiter(map(len, lists), np.intp, len(lists))
+            sums = sum_runs(self.token_vectors(list(numbers)), rows, lengths)
+            means[at : at + len(lists)] = sums / np.maximum(lengths, 1)[:, None]
+        return means
+
+    @cached_property
+    def _norms(self) -> np.ndarray:
+        blocks = map(self.word_table, in_blocks(np.arange(len(self))))
+        return np.concatenate([np.sqrt(np.einsum("ij,ij->i", block, block)) for block in blocks])
+
+    def neighbours(self, text: str, k: int = 10, min_count: int = 1) -> list[tuple[str, float]]:
+        """The `k` entries of the vocabulary that are nearest to a word or phrase, with their cosines."""
+        if k < 1:
+            raise UsageError(f"the number of neighbours must be at least 1, not {k}")
+        query, own = self.embed([text])[0], self.tokenise(text)
+        if not query.any():
+            raise UsageError(f"the model knows no part of '{text}': check its spelling and language")
+        products = [self.word_table(rows) @ query for rows in in_blocks(np.arange(len(self)))]
+        cosines = np.concatenate(products) / np.maximum(self._norms * np.linalg.norm(query), 1e-30)
+        allowed = np.flatnonzero(self.counts >= min_count)
+        nearest = allowed[np.argsort(-cosines[allowed], kind="stable")[: k + 1]]
+        return [(self.words[row], float(cosines[row])) for row in nearest if [self.words[row]] != own][:k]
+
+
+class Piece(str):
+    """An entry of a BPE vocabulary. `asma` is both a word and the end of `plasma`; the type tells which."""
+
+    __slots__ = ()
+
+
+class BpeVectors(Vectors):
+    """Vectors of BPE pieces. A word is the mean of its pieces."""
+
+    @cached_property
+    def _pieces(self) -> Any:
+        from sentencepiece import SentencePieceProcessor
+
+        return SentencePieceProcessor(model_proto=(self.folder / BPE_MODEL).read_bytes())
+
+    @cached_property
+    def words(self) -> list[str]:
+        return list(map(Piece, read_lines(self.folder / WORDS)))
+
+    def __getitem__(self, word: str) -> np.ndarray:
+        if isinstance(word, Piece) or (word.startswith(_WORD_START) and word in self):
+            return super().__getitem__(word)
+        return self.embed([word])[0]
+
+    def _tokenise_all(self, texts: Sequence[str]) -> list[list[str]]:
+        spaced = [" ".join(self.tokeniser(text)).encode(errors="replace") for text in texts]
+        return [list(map(self.words.__getitem__, self._pieces.encode(text))) for text in spaced]
+
+
+def load(path: str | PathLike[str]) -> Vectors:
+    """Open a model folder."""
+    folder = Path(path)
+    manifest = MODEL.open(folder)
+    return (BpeVectors if manifest["settings"]["kind"] == "bpe" else Vectors)(folder, manifest)

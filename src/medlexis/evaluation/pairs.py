@@ -1,0 +1,54 @@
+"""Gold sets of rated pairs of terms, such as UMNSRS and MayoSRS."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+from medlexis.core.decoding import open_bytes
+from medlexis.core.errors import InputError
+from medlexis.core.languages import supported_languages
+from medlexis.core.tables import _csv_lines
+
+_COLUMNS = (
+    {"term1", "word1"},
+    {"term2", "word2"},
+    {"mean", "rating", "score", "similarity", "relatedness"},
+)
+
+
+class RatedPair(NamedTuple):
+    first: str
+    second: str
+    rating: float
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def _columns(cells: list[str]) -> list[int] | None:
+    """Where the terms and the rating are, if this row is a header."""
+    names = ["".join(filter(str.isalnum, cell.lower())) for cell in cells]
+    places = [[at for at, name in enumerate(names) if name in wanted] for wanted in _COLUMNS]
+    return [found[0] for found in places] if all(places) else None
+
+
+def read_pairs(path: Path) -> list[RatedPair]:
+    """A table whose header names the columns, or whose first three columns are two terms and a rating."""
+    pairs: list[RatedPair] = []
+    columns = [0, 1, 2]
+    with open_bytes(path) as stream:
+        for line, cells in _csv_lines(stream, path.name, supported_languages(), None):
+            first, second, rating = (cells[at].strip() if at < len(cells) else "" for at in columns)
+            if first and second and math.isfinite(_number(rating)):
+                pairs.append(RatedPair(first, second, _number(rating)))
+            elif pairs:
+                raise InputError(f"{path}, line {line}: not two terms and a number: correct or remove it")
+            else:
+                columns = _columns(cells) or columns
+    if not pairs:
+        raise InputError(f"{path} has no rated pairs: give it the columns term1, term2 and rating")
+    return pairs
