@@ -53,6 +53,12 @@ def test_a_legacy_byte_at_the_end_of_a_long_line_is_read():
     assert decode(text.encode("latin-1"), ["ru", "es"]) == text
 
 
+@pytest.mark.parametrize("lines", [3, MB // 32])
+def test_a_short_last_line_has_the_encoding_of_the_rest(lines):
+    text = "Больной жалуется на боль в боку\n" * lines + "34 года."
+    assert decode(text.encode("koi8_r"), ["ru"]) == text
+
+
 def test_joined_files_keep_both_encodings():
     assert decode("riñón ≥ 5\n".encode() + f"{SPANISH}\n".encode("latin-1") * 3, ["es"]) == (
         "riñón ≥ 5\n" + f"{SPANISH}\n" * 3

@@ -142,6 +142,10 @@ def test_entities_are_neither_fetched_nor_expanded(read, save):
     assert read(save("b.xml", head + pubmed(1, "Tos &e9;"))).reasons == {"b.xml": "damaged"}
 
 
+def test_rtf_is_not_taken_for_text(read, save):
+    assert read(save("a.doc", r"{\rtf1 Tos.}")).reasons == {"a.doc": "unknown_format"}
+
+
 def test_other_xml_is_reported(read, save):
     assert read(save("a.xml", "<svg><text>a</text></svg>")).reasons == {"a.xml": "unknown_format"}
 

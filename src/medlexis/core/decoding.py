@@ -114,14 +114,16 @@ class _Blocks(io.RawIOBase):
 
 
 def _whole_lines(blocks: Iterable[bytes], mark: bytes) -> Iterator[bytes]:
-    unfinished: list[bytes] = []
+    """A file's short end stays with the block before: alone, it is too little to tell an encoding by."""
+    held: list[bytes] = []
     for block in blocks:
-        if end := block.rfind(mark) + 1 or block.rfind(b"\r") + 1:
-            yield b"".join([*unfinished, block[:end]])
-            unfinished.clear()
-        unfinished.append(block[end:])
-        check_record_size(sum(map(len, unfinished)))
-    yield b"".join(unfinished)
+        end = held and len(block) > MB // 8 and (block.find(mark) + 1 or block.find(b"\r") + 1)
+        if end:
+            yield b"".join([*held, block[:end]])
+            held.clear()
+        held.append(block[end or 0 :])
+        check_record_size(sum(map(len, held)))
+    yield b"".join(held)
 
 
 def _wide_encoding(head: bytes) -> str | None:

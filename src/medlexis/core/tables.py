@@ -125,10 +125,7 @@ def _rows(names: list[str], lines: Iterable[_Line]) -> Iterator[tuple[int, Row |
         if isinstance(cells, str):
             yield number, cells
         elif _width(cells[len(names) :]):
-            yield (
-                number,
-                f"{len(cells)} cells under {len(names)} columns: quote cells that hold the separator",
-            )
+            yield number, f"{len(cells)} cells under {len(names)} columns: quote any that hold a separator"
         else:
             cells += [""] * (width - len(cells))
             yield number, {name: cells[at].strip() for name, at in columns.items()}

@@ -51,6 +51,7 @@ _FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in
 # How files start. These decide where the name says nothing, or only that it is text.
 _OPENINGS = {
     "pdf": r"%PDF-",
+    "rtf": r"\{\\rtf",  # Known only so that it is not taken for text.
     "warc": r"WARC/\d",
     "zip": r"PK\x03\x04",
     "tar": r"(?s:.{257})ustar",
@@ -98,9 +99,9 @@ def extract(found: Record | Unreadable, reading: Reading) -> Records:
             return
         yield from (unreadable(found.id, part) for part in parts if isinstance(part, ReadError))
         found = Record(found.id, "\n".join(part for part in parts if isinstance(part, str)), found.patient)
-    yield (
-        _empty(found.id) if isinstance(found, Record) and (not found.text or found.text.isspace()) else found
-    )
+    if isinstance(found, Record) and (not found.text or found.text.isspace()):
+        found = _empty(found.id)
+    yield found
 
 
 def _empty(name: str) -> Unreadable:
@@ -175,8 +176,8 @@ class _Unpacker:
         elif kind == "text" or not suffix[1:].isalpha() or (not kind and self._file.named and not depth):
             opening = _OPENING.match(_start(head))
             kind = opening.lastgroup if opening else "text"
-        if not kind:
-            raise ReadError("unknown_format", f"{suffix} is no known format: convert it, or give its format")
+        if not kind or kind == "rtf":
+            raise ReadError("unknown_format", f"{kind or suffix} is not read: convert it, or give its format")
         if kind in ("text", "markdown", "html", "jsonl", "json", "csv", "tsv") and _is_binary(head):
             raise ReadError("unknown_format", "it is not text: convert it, or give its format")
         return kind
@@ -239,9 +240,8 @@ def _zip_members(stream: BinaryIO, languages: Sequence[str]) -> _Members:
         for member in archive.infolist():
             name = member.filename
             if not (name.isascii() or member.flag_bits & _UTF8_NAME):
-                name = decode(
-                    name.encode("cp437"), languages, language_facts(languages[0], "encodings")["dos"]
-                )
+                dos = language_facts(languages[0], "encodings")["dos"]
+                name = decode(name.encode("cp437"), languages, dos)
             if not member.is_dir():
                 yield name, partial(open_member, member)
 
