@@ -13,6 +13,10 @@ _PUBLIC = {
     "split_sentences": "cleaning.sentences",
     "train": "embeddings.api",
     "load": "embeddings.vectors",
+    "convert": "embeddings.convert",
+    "compact": "embeddings.compact",
+    "evaluate_similarity": "evaluation.similarity",
+    "build": "releases.build",
 }
 __all__ = list(_PUBLIC)
 

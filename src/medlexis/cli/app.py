@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from medlexis import __version__
-from medlexis.cli import corpus, embeddings, release, terms
+from medlexis.cli import corpus, embeddings, evaluate, release, terms
 from medlexis.core.errors import MedlexisError
 from medlexis.core.progress import show_progress
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (release, corpus, embeddings, terms):
+for module in (release, corpus, embeddings, evaluate, terms):
     app.add_typer(module.commands)
 
 

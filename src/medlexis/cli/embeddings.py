@@ -6,11 +6,16 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import medlexis
+
 commands = typer.Typer()
+
+Model = Annotated[Path, Argument(help="A model's folder.")]
 
 
 @commands.command()
 def train(
+    context: typer.Context,
     out: Annotated[Path, Option(help="Folder for the models.")],
     corpus: Annotated[Path | None, Argument(help="A corpus from `medlexis clean`.")] = None,
     tokens: Annotated[
@@ -38,8 +43,44 @@ def train(
     checkpoint_seconds: Annotated[float | None, Option(help="Time between checkpoints.")] = None,
 ) -> None:
     """Train one model, or a grid of them. Prints each model's folder."""
-    options = dict(locals())
-    from medlexis.embeddings.api import train as train_models
-
-    for folder in train_models(**options):
+    for folder in medlexis.train(**context.params):
         typer.echo(folder)
+
+
+@commands.command()
+def convert(
+    model: Model,
+    to: Annotated[str, Option(help="fasttext (.bin) or word2vec (text).")],
+    out: Annotated[Path, Option(help="The file to write.")],
+) -> None:
+    """Write a model in another program's format."""
+    medlexis.convert(model, to=to, out=out)
+
+
+@commands.command()
+def compact(
+    context: typer.Context,
+    model: Model,
+    out: Annotated[Path, Option(help="Folder for the compact model.")],
+    precision: Annotated[str | None, Option(help="int8 or float16.")] = None,
+    words: Annotated[int | None, Option(help="Keep only this many of the most frequent words.")] = None,
+    ngrams: Annotated[float | None, Option(help="The share of n-gram rows to keep, from 0 to 1.")] = None,
+) -> None:
+    """Write a smaller copy of a model, for deployment."""
+    medlexis.compact(**context.params)
+
+
+@commands.command()
+def neighbours(
+    model: Model,
+    words: Annotated[list[str], Argument(help="Words or phrases.")],
+    k: Annotated[int, Option("--top", "-k", "--k", help="How many for each word.")] = 10,
+    min_count: Annotated[int, Option(help="Leave out rarer neighbours.")] = 1,
+) -> None:
+    """Print each word's nearest words and their cosines, as TSV."""
+    vectors = medlexis.load(model)
+    found = {word: vectors.neighbours(word, k, min_count) for word in words}
+    typer.echo("word\tneighbour\tcosine")
+    for word, nearest in found.items():
+        for neighbour, cosine in nearest:
+            typer.echo(f"{' '.join(word.split())}\t{neighbour}\t{cosine:.3f}")

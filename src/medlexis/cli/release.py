@@ -1,3 +1,74 @@
+"""Commands that build releases."""
+
+from pathlib import Path
+from time import monotonic
+from typing import Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+import medlexis
+from medlexis.core.progress import log
 
 commands = typer.Typer()
+
+
+@commands.command()
+def build(
+    context: typer.Context,
+    inputs: Annotated[list[str], Argument(help="One recipe (.toml); or files, folders and globs of text.")],
+    out: Annotated[Path, Option(help="The release folder to write.")],
+    lang: Annotated[str | None, Option(help="es, ru, en, or a comma list.")] = None,
+    domain: Annotated[str | None, Option(help="biomedical or clinical.")] = None,
+    terms: Annotated[list[Path] | None, Option(help="A terminology or its translations; repeatable.")] = None,
+    text_column: Annotated[str | None, Option(help="The field or column of the text.")] = None,
+    kind: Annotated[str | None, Option(help="As in `medlexis train`, like the six options below.")] = None,
+    model: str | None = None,
+    dim: str | None = None,
+    case: str | None = None,
+    preset: str | None = None,
+    min_count: int | None = None,
+    seed: int | None = None,
+    threads: Annotated[int | None, Option(help="Threads for training.")] = None,
+    workers: Annotated[int | None, Option(help="Processes for cleaning.")] = None,
+) -> None:
+    """Clean text, train vectors and build term tables into one release. Only what changed is redone."""
+    started = monotonic()
+    _summarise(medlexis.build(**context.params), monotonic() - started)
+
+
+def _summarise(built: Any, seconds: float) -> None:
+    manifest = built.manifest
+    for lang, counts in manifest["languages"].items():
+        log.info(f"  corpus {lang}: {counts['documents']:,} documents, {counts['sentences']:,} sentences")
+    for name, model in manifest["models"].items():
+        log.info(f"  {name}: {model['words']:,} vectors from {model['tokens']:,} tokens")
+    for lang, counts in manifest["terms"]["languages"].items() if manifest["terms"] else ():
+        log.info(f"  terms {lang}: {counts['terms']:,} terms of {counts['concepts']:,} concepts")
+    log.info(f"  cleaning report: {built.work / 'corpus' / 'report.html'}")
+    megabytes = sum(entry["bytes"] for entry in manifest["files"].values()) / 1e6
+    outcome = f"was built in {seconds:.1f} s" if built.done else "is up to date; nothing was done"
+    log.info(f"{built.folder} ({len(manifest['files'])} files, {megabytes:,.1f} MB) {outcome}.")
+
+
+@commands.command()
+def demo(out: Annotated[Path, Option(help="A folder for the sample and its release.")]) -> None:
+    """Build a small three-language release from a synthetic sample, offline, and show what it holds."""
+    from medlexis.ontology.store import TermTable
+    from medlexis.releases.demo.sample import write_sample
+
+    started = monotonic()
+    built = medlexis.build(write_sample(out / "synthetic-sample"), out=out / "release")
+    _summarise(built, monotonic() - started)
+    concepts: dict[str, dict[str, str]] = {}
+    for row in TermTable(built.folder / "terms").terms.to_pylist():
+        concepts.setdefault(row["concept_id"], {})[row["lang"]] = row["term"]
+    shown = {id: names for id, names in concepts.items() if names["en"] in ("asthma", "ibuprofen", "fever")}
+    typer.echo("\nTranslated terms (the sample is synthetic, and no medical advice):")
+    for id, names in shown.items():
+        typer.echo(f"  {id}  " + "  ".join(f"{lang}: {name}" for lang, name in names.items()))
+    typer.echo("\nNeighbours:")
+    for name, model in built.manifest["models"].items():
+        vectors = medlexis.load(built.folder / name)
+        for word in (names[model["languages"][0]] for names in shown.values()):
+            typer.echo(f"  {word} → {', '.join(neighbour for neighbour, _ in vectors.neighbours(word, 4))}")

@@ -8,6 +8,7 @@ from typing import Any
 from medlexis.core.errors import InputError
 
 MANIFEST = "manifest.json"
+CHECKSUMS = "SHA256SUMS"
 
 Manifest = dict[str, Any]
 
@@ -33,6 +34,7 @@ class Format:
     kind: str
     version: int
     made_by: str
+    checksums: bool = False  # Whether a file for `sha256sum --check` lies beside the manifest.
 
     @property
     def name(self) -> str:

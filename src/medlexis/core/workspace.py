@@ -13,7 +13,7 @@ from medlexis import __version__
 from medlexis.core.errors import MedlexisError
 from medlexis.core.files import atomic, files_under, remove, write_json
 from medlexis.core.fingerprints import file_digest, fingerprint
-from medlexis.core.formats import MANIFEST, Format, Manifest, read_manifest
+from medlexis.core.formats import CHECKSUMS, MANIFEST, Format, Manifest, read_manifest
 from medlexis.core.progress import progress
 from medlexis.core.tasks import Runner, run_inline
 
@@ -81,6 +81,7 @@ class Workspace:
                 (out / name).is_file() and file_digest(out / name) == entry["sha256"]
                 for name, entry in manifest["files"].items()
             )
+            and (not manifest.get("checksums") or _has_checksums(out, manifest))
         )
 
     def publish(self, out: Path, stored_as: Format, key: str, write: Callable[[Path], Manifest]) -> Manifest:
@@ -94,22 +95,27 @@ class Workspace:
         draft.mkdir(parents=True)
         try:
             head: Manifest = {"format": stored_as.name, "version": stored_as.version, "medlexis": __version__}
+            head |= {"checksums": CHECKSUMS} if stored_as.checksums else {}
             manifest = head | write(draft)
             manifest["files"] = {
                 name: {"bytes": (draft / name).stat().st_size, "sha256": file_digest(draft / name)}
                 for name in files_under(draft)
             }
-            for name in manifest["files"].keys() - earlier.keys():
-                if (out / name).exists():
+            write_json(draft / MANIFEST, manifest)
+            names = list(manifest["files"])
+            if stored_as.checksums:
+                (draft / CHECKSUMS).write_bytes(_checksums(draft, manifest))
+                names.append(CHECKSUMS)
+            for name in names:
+                if name not in earlier and (out / name).exists():
                     raise MedlexisError(f"{out / name} was not written by medlexis: move it, or change --out")
             # If the process dies among the renames, this says so, and which files are ours.
             write_json(out / MANIFEST, head | {"unfinished": True, "files": earlier | manifest["files"]})
             for name in earlier:
                 _remove_with_empty_parents(out, name)
-            for name in manifest["files"]:
+            for name in (*names, MANIFEST):
                 (out / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).replace(out / name)
-            write_json(out / MANIFEST, manifest)
         finally:
             remove(draft)
         receipt = self._receipt(key, manifest)
@@ -127,6 +133,18 @@ class Workspace:
                 remove(path)
 
 
+def _checksums(folder: Path, manifest: Manifest) -> bytes:
+    digests = {name: entry["sha256"] for name, entry in manifest["files"].items()}
+    digests[MANIFEST] = file_digest(folder / MANIFEST)
+    return "".join(f"{digest}  {name}\n" for name, digest in digests.items()).encode()
+
+
+def _has_checksums(folder: Path, manifest: Manifest) -> bool:
+    return (folder / CHECKSUMS).is_file() and (folder / CHECKSUMS).read_bytes() == _checksums(
+        folder, manifest
+    )
+
+
 def _remove_with_empty_parents(out: Path, name: str) -> None:
     (out / name).unlink(missing_ok=True)
     with suppress(OSError):
@@ -141,7 +159,7 @@ def check_output(out: Path, stored_as: Format) -> dict[str, Any]:
     manifest = read_manifest(out)
     if manifest is None or manifest["format"] != stored_as.name:
         raise MedlexisError(f"{out} holds something other than a {stored_as.kind}: choose another --out")
-    return dict(manifest["files"])
+    return dict(manifest["files"]) | ({CHECKSUMS: {"bytes": 0}} if stored_as.checksums else {})
 
 
 @contextmanager

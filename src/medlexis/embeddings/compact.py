@@ -44,7 +44,8 @@ def compact(model: str | PathLike[str], *, out: str | PathLike[str], **options: 
         )
         if pieces:
             shutil.copyfile(vectors.folder / BPE_MODEL, folder / BPE_MODEL)
-        return vectors.manifest | {"words": len(words), "compact": settings.model_dump()}
+        facts = {key: value for key, value in vectors.manifest.items() if key not in ("medlexis", "version")}
+        return facts | {"words": len(words), "compact": settings.model_dump()}
 
     with open_workspace(out / WORK_FOLDER) as workspace:
         workspace.publish(out, MODEL, fingerprint(vectors.manifest, settings), write)

@@ -3,9 +3,7 @@
 import shutil
 from dataclasses import asdict, dataclass
 from functools import partial
-from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from medlexis.core.document import Domain
 from medlexis.core.errors import InputError, MedlexisError, UsageError, suggest
@@ -27,6 +25,14 @@ from medlexis.embeddings.trainer import train_model
 _TRAINER_VERSION = 1
 
 
+def check_domain(domain: Domain) -> None:
+    if domain == "clinical":
+        raise MedlexisError(
+            "training on clinical text is refused, because the vectors could expose patients and this "
+            "version cannot yet protect them: train on biomedical text"
+        )
+
+
 @dataclass(frozen=True)
 class TrainingText:
     """`shards` are the tasks that number its chunks."""
@@ -41,11 +47,7 @@ class TrainingText:
         languages = languages or corpus.languages
         for lang in set(languages) - set(corpus.languages):
             raise UsageError(f"{corpus.folder} has no text in '{lang}': {suggest(lang, corpus.languages)}")
-        if corpus.domain == "clinical":
-            raise MedlexisError(
-                "training on clinical text is refused, because the vectors could expose patients and this "
-                "version cannot yet protect them: train on biomedical text"
-            )
+        check_domain(corpus.domain)
         shards = [
             PART_CHUNKS.task(part.absolute(), languages, depends_on=(file_digest(part), languages))
             for part in corpus.parts

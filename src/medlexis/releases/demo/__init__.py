@@ -1,0 +1,1 @@
+"""A small three-language release from a synthetic sample, built offline."""

@@ -1,0 +1,56 @@
+"""Writes the synthetic sample as the files that a user would bring."""
+
+import json
+import random
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+LANGUAGES = ("en", "es", "ru")
+_DOCUMENTS_A_TOPIC, _SENTENCES_A_DOCUMENT = 100, 5
+_BABELON_HEADER = (
+    "subject_id\tpredicate_id\tsource_language\tsource_value\t"
+    "translation_language\ttranslation_value\ttranslation_status"
+)
+
+
+def write_sample(folder: Path) -> Path:
+    """Returns the recipe that builds a release from the sample."""
+    sample = tomllib.loads((files(__package__) / "sample.toml").read_text(encoding="utf-8"))
+    concepts = [names for topic in sample["topics"] for role in topic.values() for names in role]
+    obo = ["format-version: 1.2", "ontology: demo", "remark: Synthetic terms for the medlexis demo."]
+    babelon = [_BABELON_HEADER]
+    for number, (english, *translations) in enumerate(concepts, 1):
+        obo += ["", "[Term]", f"id: DEMO:{number:04d}", f"name: {english}"]
+        for lang, name in zip(LANGUAGES[1:], translations, strict=True):
+            babelon.append(f"DEMO:{number:04d}\trdfs:label\ten\t{english}\t{lang}\t{name}\tOFFICIAL")
+    recipe = (files(__package__) / "recipe.toml").read_text(encoding="utf-8").splitlines()
+    contents = {
+        "texts.jsonl": _texts(sample),
+        "demo.obo": obo,
+        "demo.babelon.tsv": babelon,
+        "recipe.toml": recipe,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, lines in contents.items():
+        (folder / name).write_text("\n".join([*lines, ""]), encoding="utf-8")
+    return folder / "recipe.toml"
+
+
+def _texts(sample: dict[str, Any]) -> list[str]:
+    choose = random.Random(0).choice
+    records = []
+    for column, lang in enumerate(LANGUAGES):
+        for topic in sample["topics"] * _DOCUMENTS_A_TOPIC:
+            sentences = [
+                choose(sample["sentences"][lang]).format(
+                    n=choose(range(12, 90)),
+                    weeks=choose(range(5, 21)),
+                    dose=choose(range(5, 105, 5)),
+                    **{role: choose(names)[column] for role, names in topic.items()},
+                )
+                for _ in range(_SENTENCES_A_DOCUMENT)
+            ]
+            records.append({"id": f"synthetic-{len(records)}", "text": " ".join(sentences)})
+    return [json.dumps(record, ensure_ascii=False) for record in records]
