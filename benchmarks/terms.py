@@ -1,21 +1,30 @@
 """Term tables: HPO beside pronto, a generated MRCONSO, and the matcher beside spaCy's PhraseMatcher.
 
-Give part names to run only those. PEER_PYTHON names another interpreter that has pronto and spaCy.
+Give part names to run only those. The peers are pronto and spacy.
 """
 
+import csv
+import json
 import lzma
-import os
 import shutil
 import sys
+import tarfile
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import MEDLEXIS, SCRATCH, Run, data_folder, print_table, timed
+from medlexis.ontology.matcher import TermMatcher
+from medlexis.ontology.store import TermTable
 
 FOLDER = SCRATCH / "terms"
-PEER_PYTHON = os.environ.get("PEER_PYTHON", sys.executable)
 MRCONSO_TERMS = 4_000_000
+MATCHED_CHARACTERS = 4_000_000
+
+Spans = set[tuple[int, int]]
+Annotated = list[tuple[str, Spans]]
 
 
 def unpacked(name: str) -> Path:
@@ -38,7 +47,7 @@ def hpo_files() -> list[Path]:
 def hpo() -> None:
     load = "import sys, pronto; pronto.Ontology(sys.argv[1], encoding='utf-8')"
     files = hpo_files()
-    runs = [(build("hpo", *files), timed(PEER_PYTHON, "-c", load, files[0])) for _ in range(3)]
+    runs = [(build("hpo", *files), timed(sys.executable, "-c", load, files[0])) for _ in range(3)]
     ours, pronto = (min(each, key=lambda run: run.seconds) for each in zip(*runs, strict=True))
     tools = {"medlexis terms, with the Spanish labels": ours, "pronto, loading hp.obo only": pronto}
     print_table(
@@ -97,7 +106,103 @@ def mrconso() -> None:
     )
 
 
-PARTS = {"hpo": hpo, "mrconso": mrconso}
+def json_lines(path: str) -> list[dict]:
+    with lzma.open(data_folder() / path, "rt", encoding="utf-8") as file:
+        return list(map(json.loads, file))
+
+
+def finders(table: Path, lang: str) -> dict[str, Callable[[list[str]], list[Spans]]]:
+    import spacy
+    from spacy.matcher import PhraseMatcher
+
+    ours, nlp = TermMatcher(table, lang), spacy.blank(lang)
+    theirs = PhraseMatcher(nlp.vocab, attr="LOWER")
+    terms = TermTable(table).terms.to_pylist()
+    theirs.add("term", list(nlp.pipe(row["term"] for row in terms if row["lang"] == lang)))
+
+    def longest(document: spacy.tokens.Doc) -> Spans:
+        return {
+            (span.start_char, span.end_char)
+            for span in spacy.util.filter_spans(theirs(document, as_spans=True))
+        }
+
+    return {
+        "medlexis": lambda texts: [{match[:2] for match in found} for found in ours.find_all(texts)],
+        "spaCy PhraseMatcher": lambda texts: list(map(longest, nlp.pipe(texts))),
+    }
+
+
+def speed() -> None:
+    """Every language's terms from HPO and ICD-10, on text that neither matcher has seen."""
+    icd = ("en/icd_10_v2019.xml.xz", "es/es.po.xz", "ru/1.2.643.5.1.13.13.11.1005_2.27.csv.xz")
+    build("all", *hpo_files(), *(unpacked(f"icd10/{name}") for name in icd))
+    rows = []
+    for lang, corpus in (("es", "scielo-wmt16"), ("ru", "journal-articles"), ("en", "pmc-trials")):
+        documents = json_lines(f"corpora/{lang}/biomedical-{corpus}.jsonl.xz")
+        texts = "\n".join(document["text"] for document in documents)[:MATCHED_CHARACTERS].splitlines()
+        for name, find in finders(FOLDER / "all", lang).items():
+            started = time.perf_counter()
+            matches = sum(map(len, find(texts)))
+            rate = sum(map(len, texts)) / (time.perf_counter() - started) / 1e6
+            rows.append((lang, name, f"{rate:.1f}", f"{matches:,}"))
+    print_table(("Language", "Matcher", "Million characters a second", "Matches"), rows)
+
+
+def codiesp(split: str) -> Annotated:
+    with tarfile.open(data_folder() / "gold/normalization/codiesp/codiesp-v4-train-dev.tar.xz") as archive:
+        files = {
+            Path(member.name).name: archive.extractfile(member).read().decode()
+            for member in archive
+            if member.isfile() and f"{split}/" in member.name and "_en/" not in member.name
+        }
+    spans: dict[str, Spans] = {}
+    for name, kind, _, _, place in (line.split("\t") for line in files[f"{split}X.tsv"].splitlines()):
+        if kind == "DIAGNOSTICO" and ";" not in place:
+            spans.setdefault(name, set()).add(tuple(map(int, place.split())))
+    return [(files[f"{name}.txt"], places) for name, places in spans.items()]
+
+
+def rudrec(split: str) -> Annotated:
+    return [
+        (
+            row["text"],
+            {
+                (each["start"], each["end"])
+                for each in row["entities"]
+                if each["entity_type"] in ("ADR", "DI")
+            },
+        )
+        for row in json_lines(f"gold/ade/rudrec/rudrec_annotated.{split}.jsonl.xz")
+    ]
+
+
+def inflection() -> None:
+    """The training mentions are the dictionary, and exact spans are scored on dev."""
+    rows = []
+    for title, lang, read in (("CodiEsp diagnoses", "es", codiesp), ("RuDReC ADR and DI", "ru", rudrec)):
+        mentions = sorted({text[start:end] for text, spans in read("train") for start, end in spans})
+        with (FOLDER / "mentions.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("id", lang), *enumerate(mentions)])
+        build("mentions", FOLDER / "mentions.csv")
+        texts, gold = zip(*read("dev"), strict=True)
+        for name, find in finders(FOLDER / "mentions", lang).items():
+            found = find(list(texts))
+            hits = sum(len(ours & theirs) for ours, theirs in zip(found, gold, strict=True))
+            made, wanted = sum(map(len, found)), sum(map(len, gold))
+            rows.append(
+                (
+                    title,
+                    name,
+                    *(
+                        f"{100 * share:.1f}"
+                        for share in (hits / made, hits / wanted, 2 * hits / (made + wanted))
+                    ),
+                )
+            )
+    print_table(("Mentions", "Matcher", "Precision", "Recall", "F1"), rows)
+
+
+PARTS = {"hpo": hpo, "mrconso": mrconso, "speed": speed, "inflection": inflection}
 
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True, exist_ok=True)

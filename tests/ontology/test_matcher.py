@@ -10,7 +10,8 @@ from medlexis.ontology.pipeline import build_terms
 from medlexis.ontology.settings import TermSettings
 
 TERMS = {
-    "es": "Úlcera gástrica, úlcera, infección, tos, diabético, ano, caso, EPOC, Todos, nariz, dolor de cabeza",
+    "es": "Úlcera gástrica, úlcera, infección, tos, diabético, ano, caso, EPOC, Todos, nariz, "
+    "dolor de cabeza",
     "ru": "головная боль, боль, язва желудка, отёк лёгких, кашель, перелом, лимфома, палец, почка, ухо, ОРВИ",
     "en": "allergy, ALL, All, renal calculus, foot pain, type 2 diabetes",
 }

@@ -217,7 +217,7 @@ def test_robot_template(build, write, obo):
     ("name", "content"),
     [
         ("a.tsv", "concept_id\tterm\tlang\nX:1\tÚlcera\tes\nX:1\tLlaga\tes\nX:1\tЯзва\tru\n"),
-        ("a.csv", "My terms\n\nLANG;Term;Concept_ID\nSpanish;Úlcera ;X:1\n;;\nSPA;Llaga;X:1\nRU;Язва;X:1"),
+        ("a.csv", "My terms;;\n\nLANG;Term;Concept ID\nSpanish;Úlcera ;X:1\n;;\nSPA;Llaga;X:1\nRU;Язва;X:1"),
         (
             "a.csv",
             "Código,Término,Idioma\r\nX:1,U\u0301lcera,español\r\nX:1,Llaga,es\r\nX:1,Язва,ruso\r\n".encode(
@@ -248,6 +248,12 @@ def test_a_table_that_says_too_little_names_each_option(build, refused, write, o
         options += [option, value]
     rows = build(obo, source, *options).rows("concept_id", "term", "lang")
     assert (rows[0], rows[-1]) == (("HP:1", "All", "en"), ("ICD10:K25.0", "Úlcera", "es"))
+
+
+def test_a_lone_table_lends_its_name_to_bare_codes(build, write):
+    assert build(write("drugs_es.csv", "code,name\n007,Yodo\n")).rows(*NAMES) == [
+        ("drugs_es:007", "Yodo", "es", "preferred")
+    ]
 
 
 def test_own_ids_keep_their_spelling_and_still_join(build, write):
@@ -370,6 +376,7 @@ LONG_TABLE = "concept_id\tlang\tterm\tsource\n" + "".join(f"X:{n}\ten\tName\tmin
         ("es.po", PO.partition('msgstr "Tifus')[0], 11, "ends in the middle"),
         ("a.tsv", "concept_id\tterm\tlang\nX:1\tA\ten\nX:2\tB", 3, "language is missing"),
         ("a.tsv", LONG_TABLE[:-8], 21, "ends in the middle"),
+        ("a.csv", "concept_id,term,lang\nX:1,Pain,en\nX2,Rash,en\n", 3, "no prefix"),
         ("a.csv", "concept_id,term,lang\nX:1,Pain, acute,en\n", 2, "4 cells"),
         ("a.csv", "id,term,lang,status\nX:1,Pain,en,oficail\n", 2, "did you mean 'official'"),
         (

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from medlexis.core.decoding import open_text, plain_name, plain_suffix
+from medlexis.core.decoding import plain_name, plain_suffix
 from medlexis.core.errors import InputError
 from medlexis.core.formats import read_manifest
 from medlexis.core.progress import log
@@ -54,7 +54,7 @@ class _Release(NamedTuple):
 
 _RELEASES = {
     "meddra": _Release(r"llt\.asc$", r"(pt|soc|mdhier|meddra_release)\.asc$", "llt.asc"),
-    "umls": _Release(r".*mrconso.*(\.rrf|\.txt|^[^.]*)$|mrconso$", r"mrsty\.rrf$", "MRCONSO.RRF"),
+    "umls": _Release(r".*mrconso[^.]*(\.rrf|\.txt)?$", r"mrsty\.rrf$", "MRCONSO.RRF"),
     "snomed": _Release(
         "x?sct2_description_",
         "x?(sct2_(concept|relationship)_|der2_crefset_(language|association))",
@@ -80,14 +80,10 @@ def find_files(settings: TermSettings) -> list[SourceFiles]:
     return [files for path, files in found.items() if path not in companions]
 
 
-def read_source(files: SourceFiles, assume: SourceOptions, rows: Rows) -> None:
-    reading, before, name = Reading(files, assume, rows), rows.count, files.format
+def read_source(files: SourceFiles, assume: SourceOptions, rows: Rows, alone: bool) -> None:
+    reading, before, name = Reading(files, assume, rows, alone), rows.count, files.format
     if name == "text":
-        name = (
-            "biosyn"
-            if re.match(r"\s*[^\s,;]+\|\|", open_text(reading.open(), reading.languages).read(999))
-            else "table"
-        )
+        name = "biosyn" if re.match(r"\s*[^\s,;]+\|\|", reading.text()) else "table"
     module, function = _READERS[name].split(".")
     getattr(import_module(f"medlexis.ontology.readers.{module}"), function)(reading)
     reading.finish()
@@ -143,14 +139,12 @@ def _files_in(folder: Path) -> Sequence[Path]:
     mains = [path for path in files if _release_of(path)]
     if not mains and not known:
         raise InputError(f"{folder} holds no terminology files that medlexis knows: name the files")
-    # A release comes with reports and lists that are no sources, and SNOMED CT's holds everything three times.
+    # A release comes with reports that are no sources, and SNOMED CT's holds everything three times.
     for view in ("snapshot", "full"):
         if any(_view(path) == view for path in mains):
             mains = [path for path in mains if _view(path) in (view, None)]
     if mains and (others := [path for path in known if plain_suffix(path.name) != ".txt"]):
-        log.warning(
-            f"{folder} holds a licensed release, so {len(others)} other files in it, such as {others[0].name}, are read only if named"
-        )
+        log.warning(f"{folder} holds a licensed release: files like {others[0].name} are read only if named")
     return mains or known
 
 

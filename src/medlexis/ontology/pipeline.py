@@ -1,7 +1,6 @@
 """Building a term table: find, read, join, write."""
 
 import gc
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -71,13 +70,10 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def _read(settings: TermSettings, found: list[SourceFiles]) -> Rows:
-    rows, assume = Rows(), settings.assume
-    # Bare codes need a prefix only to join other sources, so a lone file lends them its name.
-    if len(found) == 1 and not assume.prefix:
-        assume = assume.but(prefix=re.sub(r"\W|^(?=\d)", "_", found[0].path.name.split(".")[0]))
+    rows = Rows()
     with _no_garbage_collection(), progress("Reading terms", len(found)) as advance:
         for files in found:
-            read_source(files, assume, rows)
+            read_source(files, settings.assume, rows, alone=len(found) == 1)
             advance(detail=files.path.name)
     return rows
 
@@ -95,16 +91,13 @@ def _write(settings: TermSettings, found: list[SourceFiles], folder: Path) -> Ma
     }
     manifest = report.coverage(terms, joined.concepts, joined.ids, settings.lang)
     manifest |= {"sources": report.sources(rows, tables), "mappings": len(joined.mappings)}
-    manifest["redistributable"] = all(
-        source["redistributable"] for source in manifest["sources"]
-    ) and not any(numpy(table["closed"]).any() for table in tables.values())
+    closed = any(numpy(table["closed"]).any() for table in tables.values())
+    manifest["redistributable"] = not closed and all(each["redistributable"] for each in manifest["sources"])
     manifest["review"] = {name: len(table) for name, table in review.items()}
     # A set of mappings or an empty template never had any.
     if joined.had_terms and not len(terms):
         left_out = report.left_out_in_all(manifest)
-        raise InputError(
-            f"every term was left out ({left_out}): add the ontology itself, or change --lang or --keep"
-        )
+        raise InputError(f"every term was left out ({left_out}): check the sources, --lang and --keep")
     for name, table in tables.items():
         stored = _with_origins(table, rows).select(_COLUMNS[name].split())
         write_parquet(folder / f"{name}.parquet", stored)

@@ -31,7 +31,7 @@ def _as_sources(value: Any) -> Any:
 
 # Terms can be in any language, not only those that medlexis has facts for.
 TermLanguage = Annotated[str, AfterValidator(_language)]
-ColumnName = Annotated[str, AfterValidator(lambda name: " ".join(name.lower().split()))]
+ColumnName = Annotated[str, AfterValidator(lambda name: "_".join(name.lower().split()))]
 
 
 class Columns(Settings):

@@ -11,7 +11,8 @@ _MEDIC_LINE = re.compile(r"^[CD]\d{6}[\d|]*\|\|", re.M)
 def read_biosyn(reading: Reading) -> None:
     text = reading.text()
     is_medic = bool(_MEDIC_LINE.search(text))
-    lang = reading.default_language(otherwise="en" if is_medic and text.isascii() else None)
+    is_english = is_medic and (text.isascii() or "medic_" in reading.name.lower())
+    lang = reading.default_language(otherwise="en" if is_english else None)
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue

@@ -4,6 +4,7 @@ import re
 
 import orjson
 
+from medlexis.core.decoding import declared_encoding
 from medlexis.ontology.readers.fhir import read_code_system
 from medlexis.ontology.readers.obograph import read_obograph
 from medlexis.ontology.readers.reading import MEND, Reading
@@ -35,7 +36,7 @@ def read_xml(reading: Reading) -> None:
 
     from medlexis.ontology.readers import icd, rdf
 
-    text = reading.text().lstrip()
+    text = reading.text(declared=declared_encoding(reading.open().read(200))).lstrip()
     if not re.match(r"<(\?|!|[\w:.-]+[\s>/])", text) or text.startswith("<http"):
         if text.startswith(("Prefix", "Ontology")):
             raise reading.fault(

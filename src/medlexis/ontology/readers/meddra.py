@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from medlexis.core.decoding import open_text
 from medlexis.ontology.facts import meanings
 from medlexis.ontology.licences import Origin
 from medlexis.ontology.readers.delimited import Layout, read_all
@@ -69,10 +68,14 @@ def _read_release(reading: Reading) -> str:
     """The edition's language, from meddra_release.asc or else from the name of a folder above."""
     stated = ""
     for path in reading.companion("meddra_release"):
-        about = open_text(reading.open(path), reading.languages).read().strip()
+        about = reading.text(path).strip()
         reading.version, stated, *_ = f"{about}$".split("$")
     folders = " ".join(folder.name for folder in reading.path.absolute().parents[:2])
     words = (word for word in re.findall(r"[^\W\d_]+", folders.lower()) if word in meanings("languages"))
-    if stated and stated.lower() not in meanings("languages") and not reading.source.lang:
+    if (
+        stated
+        and stated.lower() not in meanings("languages")
+        and not (reading.source.lang or reading.assume.lang)
+    ):
         raise reading.fault(None, f"this edition is in {stated}: give its code with --source-lang")
     return reading.default_language(stated, otherwise=meanings("languages").get(next(words, "")))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 from medlexis.core.errors import suggest
 from medlexis.core.tables import Row
@@ -40,18 +41,20 @@ class NamedColumns:
 
     def __init__(self, reading: Reading, names: list[str]) -> None:
         self.reading = reading
-        known = (dict(each) for each in catalogue("layouts") if set(each["header"]) <= set(names))
-        self.layout = SourceOptions.of(**{k: v for k, v in next(known, {}).items() if k != "header"})
-        usual = reversed(meanings("columns").items())
-        assumed = {role: name for role, name in reading.assume.columns if name in names}
-        given = {role: name for each in (self.layout, reading.source) for role, name in each.columns if name}
-        self.roles = {role: name for name, role in usual if name in names} | assumed | given
+        known: dict[str, Any] = next(
+            (each for each in catalogue("layouts") if set(each["header"]) <= set(names)), {}
+        )
+        self.layout = SourceOptions.of(**{key: value for key, value in known.items() if key != "header"})
+        usual = [(role, name) for name, role in reversed(meanings("columns").items())]
+        offered = [*usual, *reading.assume.columns, *self.layout.columns]
+        given = {role: name for role, name in reading.source.columns if name}
+        self.roles = {role: name for role, name in offered if name and name in names} | given
         # For each column of text: its role, and its language if its name gives one.
         self.texts = {self.roles[role]: (role, "") for role in _TEXT_KINDS if role in self.roles}
         for name in names:
             words = re.findall(r"[^\W_]+", name)
             langs = [meanings("languages")[word] for word in words if word in meanings("languages")]
-            rest = " ".join(word for word in words if word not in meanings("languages"))
+            rest = "_".join(word for word in words if word not in meanings("languages"))
             role = meanings("columns").get(rest) if rest else "term"
             if len(langs) == 1 and role in _TEXT_KINDS:
                 self.texts[name] = (role, langs[0])
@@ -65,12 +68,12 @@ class NamedColumns:
             concept, origin = self._concept(line, cells["id"]), self._origin(line, row, cells)
             self._add_texts(line, concept, row, cells, origin)
             self._add_facts(line, concept, cells, origin)
-            keys.setdefault(cells.get("parent_key", ""), concept)
+            keys.setdefault(cells.get("parent_key", "").removesuffix(".0"), concept)
             parents += [(line, concept, parent, origin) for parent in _items(cells.get("parents"))]
         for line, concept, parent, origin in parents:
             if "parent_key" not in self.roles:
                 self.reading.add(Fact(concept, "parents", self._concept(line, parent)), origin)
-            elif found := keys.get(parent) or self.reading.ids.curie(parent):
+            elif found := keys.get(parent.removesuffix(".0")) or self.reading.ids.curie(parent):
                 self.reading.add(Fact(concept, "parents", found), origin)
 
     def _concept(self, line: int, written: str) -> str:
@@ -84,39 +87,29 @@ class NamedColumns:
         )
 
     def _add_texts(self, line: int, concept: str, row: Row, cells: Row, origin: int) -> None:
-        reading = self.reading
-        status = meaning(reading, line, "statuses", cells.get("status", "")) or "official"
-        obsolete = status == "obsolete" or bool(self._is_obsolete(line, cells))
-        scope = row["scope"].lower() if row.get("scope", "").lower() in _SCOPES else "exact"
-        for name, (role, lang) in self.texts.items():
-            if not lang and "lang" in cells:
-                if not cells["lang"]:
-                    raise reading.fault(line, f"the language is missing: {MEND}")
-                lang = reading.language(line, cells["lang"])
-            elif lang and not row[name]:
-                continue
-            lang = lang or reading.default_language(otherwise=self.layout.lang)
-            kind = (role == "term" and meaning(reading, line, "kinds", cells.get("kind", ""))) or _TEXT_KINDS[
-                role
-            ]
-            for text in [row[name]] if role == "term" else _items(row[name], whole=role == "definition"):
-                term = Term(
-                    concept,
-                    text,
-                    lang,
-                    kind,
-                    scope,
-                    row.get("term_type", ""),
-                    status.replace("obsolete", "official"),
-                    obsolete,
-                )
-                reading.add(term, origin)
+        def meant(section: str, role: str) -> str | None:
+            return meaning(self.reading, line, section, cells.get(role, ""))
 
-    def _is_obsolete(self, line: int, cells: Row) -> bool | None:
-        if answer := meaning(self.reading, line, "answers", cells.get("obsolete", "")):
-            return answer == "yes"
-        answer = meaning(self.reading, line, "answers", cells.get("active", ""))
-        return answer == "no" if answer else None
+        status = meant("statuses", "status") or "official"
+        obsolete = meant("answers", "obsolete") == "yes" or meant("answers", "active") == "no"
+        if status == "obsolete":
+            status, obsolete = "official", True
+        scope = row["scope"].lower() if row.get("scope", "").lower() in _SCOPES else "exact"
+        shared = scope, row.get("term_type", ""), status, obsolete
+        for name, (role, lang) in self.texts.items():
+            if lang and not row[name]:
+                continue
+            lang = lang or self._language(line, cells)
+            kind = (role == "term" and meant("kinds", "kind")) or _TEXT_KINDS[role]
+            for text in [row[name]] if role == "term" else _items(row[name], whole=role == "definition"):
+                self.reading.add(Term(concept, text, lang, kind, *shared), origin)
+
+    def _language(self, line: int, cells: Row) -> str:
+        if "lang" not in cells:
+            return self.reading.default_language(otherwise=self.layout.lang)
+        if not cells["lang"]:
+            raise self.reading.fault(line, f"the language is missing: {MEND}")
+        return self.reading.language(line, cells["lang"])
 
     def _add_facts(self, line: int, concept: str, cells: Row, origin: int) -> None:
         facts = [("types", name) for name in _items(cells.get("type"))]

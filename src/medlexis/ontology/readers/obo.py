@@ -113,6 +113,7 @@ def _check_end(reading: Reading, terms: list[_Stanza], text: str) -> None:
     is_root = last.id in parents and not missing
     is_attached = (above - missing if is_open else above) or is_root or last.values("is_obsolete")
     is_loose = not last.tags or (len(parents) >= _MANY_PARENTS and not is_attached)
+    is_loose &= not text.endswith("\n\n")
     if is_open + is_loose + (len(missing) >= _MANY_PARENTS) >= 2:
         raise reading.fault(text.rstrip().count("\n") + 1, CUT_SHORT)
     if missing:

@@ -4,7 +4,7 @@ import re
 
 import polib
 
-from medlexis.ontology.readers.reading import CUT_SHORT, MEND, Reading
+from medlexis.ontology.readers.reading import MEND, Reading
 from medlexis.ontology.rows import Term
 
 _TRYTON_CONTEXT = re.compile(r"model:([\w.]+),\w+:(\S+)")
@@ -19,7 +19,7 @@ def read_po(reading: Reading) -> None:
         cause = f"a quotation mark is not closed: {MEND}"
         raise reading.fault(text.count("\n", 0, unclosed.start()) + 1, cause)
     if (last := _LAST_KEYWORD.match(text)) and last[1] != "msgstr":
-        raise reading.fault(text.rstrip().count("\n") + 1, CUT_SHORT)
+        raise reading.fault(text.rstrip().count("\n") + 1, f"the file ends in the middle of an entry: {MEND}")
     try:
         # The line break keeps polib from taking the text for a path.
         entries = polib.pofile(text + "\n", encoding="utf-8")

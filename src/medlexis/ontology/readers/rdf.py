@@ -89,7 +89,9 @@ def _read(reading: Reading, statements: Iterable[Statement]) -> None:
         for node in nodes.values()
         if "hassynonymtype" in node
     }
-    untagged = reading.default_language(otherwise="en")
+    # In a translated edition such as doid-es.owl, it is the original English that has no tag.
+    is_tagged = any(lang for node in nodes.values() for _, lang in node.get("label", ()))
+    untagged = (reading.source.lang or "en") if is_tagged else reading.default_language(otherwise="en")
     for subject, node in nodes.items():
         types = {local_name(value) for value, _ in node.get("type", ())}
         if types & {"ontology", "conceptscheme"}:

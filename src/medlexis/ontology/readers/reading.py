@@ -1,7 +1,7 @@
 """What a reader works with: one source's files, its options, and the place to put its rows."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,7 +15,8 @@ from medlexis.ontology.rows import Row, Rows
 from medlexis.ontology.settings import Source, SourceOptions
 
 MEND = "correct it, or copy the file again"
-CUT_SHORT = "the file ends in the middle of an entry: copy or download it again"
+CUT_SHORT = "the file ends in the middle of an entry: copy it again or, if whole, end it with an empty line"
+_LANGUAGE_IN_NAME = re.compile(r"(?:^|[-_.])([^\W\d_]+)(?:[-_][A-Z]{2})?(?:\.babelon|\.synonyms)?\.\w+$")
 _VERSION = re.compile(r"(?<!\d)(?:19|20)\d\d(?:-?\d\d-?\d\d)?(?:A[AB])?(?!\d)|(?<=[_v])\d+\.\d+(?=\.\D)")
 
 
@@ -54,14 +55,19 @@ def _blocks(path: Path) -> Iterator[bytes]:
 class Reading:
     """Readers set `name`, `version` and `licence` to what the file states."""
 
-    def __init__(self, files: SourceFiles, assume: SourceOptions, rows: Rows) -> None:
+    def __init__(self, files: SourceFiles, assume: SourceOptions, rows: Rows, alone: bool) -> None:
         self.path, self.companions, self.source = files.path, files.companions, files.source
         self.assume, self.rows, self.ids = assume, rows, rows.ids
         self.name = plain_name(self.path.name)
         self.version = found[0] if (found := _VERSION.search(self.name)) else ""
         self.licence = ""
         self.may_be_empty = False
-        self.languages: Sequence[str] = supported_languages()
+        self.languages = supported_languages()
+        ending = _LANGUAGE_IN_NAME.search(self.name)
+        self._named_language = meanings("languages").get(ending[1].lower()) if ending else None
+        # Bare codes need a prefix only to join others, so a lone file with nothing else lends them its name.
+        self._lent_prefix = re.sub(r"\W|^(?=\d)", "_", self.name.split(".")[0]) if alone else ""
+        self._has_curies = False
         self._origins: dict[Origin, int] = {}
         self._own_origin = self.origin(Origin())
 
@@ -86,8 +92,8 @@ class Reading:
     def add(self, row: Row, origin: int | None = None) -> None:
         self.rows.add(row, self._own_origin if origin is None else origin)
 
-    def skip(self, reason: str, count: int = 1) -> None:
-        self.rows.left_out[self._own_origin, reason] += count
+    def skip(self, reason: str) -> None:
+        self.rows.left_out[self._own_origin, reason] += 1
 
     def fault(self, line: int | None, cause: str) -> InputError:
         return fault(self.path, line, cause)
@@ -95,19 +101,16 @@ class Reading:
     def open(self, path: Path | None = None) -> BinaryIO:
         return stream_of(_blocks(path or self.path))
 
-    def text(self) -> str:
-        return open_text(self.open(), self.languages).read()
+    def text(self, path: Path | None = None, declared: str | None = None) -> str:
+        return open_text(self.open(path), self.languages, declared).read()
 
     def companion(self, pattern: str) -> list[Path]:
         return [path for path in self.companions if re.match(pattern, path.name, re.I)]
 
     def default_language(self, stated: str | None = None, otherwise: str | None = None) -> str:
         """The language of text that carries no tag of its own."""
-        ending = re.search(
-            r"(?:^|[-_.])([^\W\d_]+)(?:[-_][A-Z]{2})?(?:\.babelon|\.synonyms)?\.\w+$", self.name
-        )
-        named = meanings("languages").get(ending[1].lower()) if ending else None
-        if lang := language_code(stated or "") or self.source.lang or named or otherwise or self.assume.lang:
+        known = language_code(stated or "") or self.source.lang or self._named_language
+        if lang := known or otherwise or self.assume.lang:
             return lang
         raise self.fault(None, "it does not say its language: give --source-lang (in a recipe, lang)")
 
@@ -121,7 +124,9 @@ class Reading:
         if not (written := str(written).strip()):
             raise self.fault(line, "the concept id is missing: add it, or remove the entry")
         if curie := self.ids.curie(written, verbatim):
+            self._has_curies = True
             return curie
-        if prefix := self.source.prefix or prefix or self.assume.prefix:
+        lent = "" if self._has_curies else self._lent_prefix
+        if prefix := self.source.prefix or prefix or self.assume.prefix or lent:
             return self.ids.of_code(prefix, "_".join(written.split()))
         raise self.fault(line, f"the id '{written}' has no prefix: give --prefix, as in --prefix ICD10")

@@ -18,6 +18,7 @@ _ROWS_THAT_SET_A_RULE = 10
 
 def read_any_table(reading: Reading) -> None:
     def is_header(names: list[str]) -> bool:
+        names = [name.replace(" ", "_") for name in names]
         return is_sssom(names) or is_babelon(names) or NamedColumns(reading, names).complete
 
     stream, comments, open_ended = reading.open(), "", False
@@ -34,7 +35,9 @@ def read_any_table(reading: Reading) -> None:
         raise reading.fault(None, f"{cause}: name them, as in --columns id=code,term=title") from None
     if first is None:
         return
-    lines, names = chain([first], lines), list(first[1])
+    lines, names = chain([first], lines), [name.replace(" ", "_") for name in first[1]]
+    if names != list(first[1]):
+        lines = ((line, dict(zip(names, row.values(), strict=True))) for line, row in lines)
     if open_ended:
         lines = _unless_cut(reading, lines)
     if is_template(first[1]):
