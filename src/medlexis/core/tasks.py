@@ -1,5 +1,6 @@
 """Running independent calls, inline or on Dask."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -41,7 +42,7 @@ def open_runner(compute: Compute) -> Iterator[Runner]:
                     host="127.0.0.1",
                     dashboard_address=None,
                     memory_limit=0,
-                    silence_logs="critical",
+                    silence_logs=logging.CRITICAL,
                 )
                 clients.append(stack.enter_context(Client(stack.enter_context(cluster))))
             futures = [clients[0].submit(call, pure=False) for call in calls]
