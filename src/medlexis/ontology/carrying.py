@@ -1,5 +1,6 @@
 """Carrying names over exact mappings, to concepts that have none in a language."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,11 +14,22 @@ from medlexis.ontology.columns import (
     encoded,
     equal,
     firsts,
+    joined,
     matches,
     numpy,
     pair,
     prefixes,
 )
+
+
+def can_carry(mappings: pa.Table, ontologies: list[str]) -> Mask:
+    """Live exact mappings between ontologies that are in the table, or that are a hub for two of them."""
+    usable = equal(mappings["predicate"], "exact") & ~numpy(mappings["obsolete"])
+    sides = [prefixes(mappings[side]) for side in ("subject_id", "object_id")]
+    links = {frozenset(link.split("\t")) for link in pc.unique(joined(*sides).filter(usable)).to_pylist()}
+    spokes = Counter(hub for link in links if not link.isdisjoint(ontologies) for hub in link)
+    useful = [*ontologies, *(hub for hub, count in spokes.items() if count > 1)]
+    return usable & among(sides[0], useful) & among(sides[1], useful)
 
 
 def carried_names(

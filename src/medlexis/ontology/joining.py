@@ -1,12 +1,14 @@
 """Joining the rows of all sources by concept id into one term table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import methodcaller
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medlexis.ontology.carrying import carried_names
+from medlexis.ontology.carrying import can_carry, carried_names
 from medlexis.ontology.columns import (
     Column,
     Mask,
@@ -29,6 +31,7 @@ from medlexis.ontology.licences import is_licensed
 from medlexis.ontology.rows import Fact, Mapping, Rows, Term, column_of
 from medlexis.ontology.settings import TermSettings
 
+_KINDS = ("synonym", "preferred", "definition")
 _LIST_FIELDS = ("types", "parents", "replaced_by", "alt_ids")
 
 
@@ -63,8 +66,8 @@ class _Join:
         self.terms = replaced(terms.drop("concept_id"), concept=numbers[: len(terms)])
         facts = replaced(facts.drop("concept_id"), concept=numbers[len(terms) :])
         self.facts = facts.filter(~equal(facts["value"], ""))
-        self.ontology, names = encoded(prefixes(self.ids))
-        self.licensed: Mask = numpy(by_value(names, is_licensed, pa.bool_()))[self.ontology]
+        self.ontology, self.ontologies = encoded(prefixes(self.ids))
+        self.licensed: Mask = numpy(by_value(self.ontologies, is_licensed, pa.bool_()))[self.ontology]
 
     def result(self) -> Joined:
         had_terms = len(self.terms) > 0
@@ -105,7 +108,18 @@ class _Join:
         return replaced(terms, concept_id=self.ids.take(terms["concept"]))
 
     def _leave_out(self, unwanted: Mask, reason: str) -> None:
-        self.terms = self.rows.leave_out(self.terms, unwanted, reason)
+        if unwanted.any():
+            self.rows.count_left_out(self.terms, unwanted, reason)
+            self._change_rows(methodcaller("filter", pa.array(~unwanted)))
+
+    def _change_rows(self, change: Callable[[Column], Column]) -> None:
+        """A column at a time, so that the table is never held twice."""
+        columns = dict(zip(self.terms.column_names, self.terms.columns, strict=True))
+        del self.terms
+        for name in columns:
+            pa.default_memory_pool().release_unused()
+            columns[name] = change(columns[name])
+        self.terms = pa.table(columns)
 
     def _drop_needless_quotes(self) -> None:
         """Those of an ontology that is given itself, in that language."""
@@ -144,30 +158,24 @@ class _Join:
 
     def _arrange(self) -> None:
         """By concept and language, each text once, with one preferred term, which comes first."""
-        terms = self.terms
+        order, kinds = self._best_order()
+        repeats = ~equal(self.terms["role"], "quoted")
+        repeats[order] = False
+        self.rows.count_left_out(self.terms, repeats, "repeated")
+        self._change_rows(methodcaller("take", order))
+        self.terms = replaced(self.terms, kind=pa.DictionaryArray.from_arrays(kinds, _KINDS))
+
+    def _best_order(self) -> tuple[Numbers, Numbers]:
+        """The rows to keep, and the place of each one's kind in `_KINDS`."""
+        terms, texts = self.terms, text_numbers(self.terms["term"])
         is_definition, is_preferred = (equal(terms["kind"], kind) for kind in ("definition", "preferred"))
         group = pair(self._numbers(), ranked(terms["lang"])[0] * 2 + is_definition)
-        worse = (
-            numpy(terms["obsolete"]),
-            ~equal(terms["status"], "official"),
-            ~is_preferred,
-            ~equal(terms["scope"], "exact"),
-        )
-        order = np.lexsort((*reversed(worse), group))
+        is_exact, is_official = equal(terms["scope"], "exact"), equal(terms["status"], "official")
+        order = np.lexsort((~is_exact, ~is_preferred, ~is_official, numpy(terms["obsolete"]), group))
         leads = np.diff(group[order], prepend=-1) != 0
-        distinct = firsts(pair(np.cumsum(leads), text_numbers(terms["term"])[order]))
-        repeats = np.zeros(len(terms), bool)
-        repeats[order[~distinct]] = True
-        self.rows.count_left_out(terms, repeats & ~equal(terms["role"], "quoted"), "repeated")
+        distinct = firsts(pair(np.cumsum(leads), texts[order]))
         order, leads = order[distinct], leads[distinct]
-        kinds = np.where(is_definition[order], 2, is_preferred[order] & leads).astype(np.int16)
-        # A column at a time, so that the table is never held twice.
-        columns = dict(zip(terms.column_names, terms.columns, strict=True))
-        self.terms = terms = None
-        for name in columns:
-            columns[name] = columns[name].take(order)
-        columns["kind"] = pa.DictionaryArray.from_arrays(kinds, ["synonym", "preferred", "definition"])
-        self.terms = pa.table(columns)
+        return order, np.where(is_definition[order], 2, is_preferred[order] & leads).astype(np.int16)
 
     def _stale(self) -> Mask:
         """Whether the text that a row translates is no longer its concept's."""
@@ -193,14 +201,15 @@ class _Join:
         mappings = self.rows.take(Mapping)
         obsolete = among(mappings["subject_id"], retired) | among(mappings["object_id"], retired)
         mappings = replaced(mappings, obsolete=obsolete, closed=np.zeros(len(mappings), bool))
-        if "obsolete" not in self.kept:
-            mappings = self.rows.leave_out(mappings, obsolete, "obsolete mapping")
-        stated = joined(mappings["subject_id"], mappings["predicate"], mappings["object_id"])
-        mappings = self.rows.leave_out(mappings, ~firsts(text_numbers(stated)), "repeated mapping")
+        repeated = ~firsts(text_numbers(joined(*mappings.select(Mapping._fields).columns)))
+        dropped = obsolete & ("obsolete" not in self.kept)
+        self.rows.count_left_out(mappings, dropped, "obsolete mapping")
+        self.rows.count_left_out(mappings, repeated & ~dropped, "repeated mapping")
+        mappings = mappings.filter(~(dropped | repeated))
         return replaced(mappings, status=column_of("status", "official", len(mappings)))
 
     def _carry(self, mappings: pa.Table, live: Mask) -> None:
-        exact = mappings.filter(equal(mappings["predicate"], "exact") & ~numpy(mappings["obsolete"]))
+        exact = mappings.filter(can_carry(mappings, self.ontologies.to_pylist()))
         row, target, is_open = carried_names(
             self.terms, self.ids, live, exact, self.rows.is_open(exact), self.settings.lang
         )

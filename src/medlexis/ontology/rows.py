@@ -99,11 +99,6 @@ class Rows:
         self.add_columns(row_type, **dict.fromkeys((*row_type._fields, "origin"), ()))
         return pa.concat_tables(self._tables.pop(row_type)).unify_dictionaries()
 
-    def leave_out(self, table: pa.Table, unwanted: Mask, reason: str) -> pa.Table:
-        """The other rows, with these counted."""
-        self.count_left_out(table, unwanted, reason)
-        return table.filter(~unwanted) if unwanted.any() else table
-
     def count_left_out(self, table: pa.Table, unwanted: Mask, reason: str) -> None:
         for origin, count in enumerate(np.bincount(numpy(table["origin"])[unwanted]).tolist()):
             self.left_out[origin, reason] += count
