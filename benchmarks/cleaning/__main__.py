@@ -1,8 +1,6 @@
 import sys
+from importlib import import_module
 
-from benchmarks.cleaning import duplicates, filters, sentences, speed
-
-PARTS = {"sentences": sentences, "filters": filters, "duplicates": duplicates, "speed": speed}
-
-for name in sys.argv[1:] or PARTS:
-    PARTS[name].main()
+# Speed comes first, while this process is still small.
+for name in sys.argv[1:] or ("speed", "sentences", "filters", "duplicates"):
+    import_module(f"benchmarks.cleaning.{name}").main()

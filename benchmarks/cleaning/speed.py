@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.cleaning.data import mixed_sample
 from benchmarks.harness import MEDLEXIS, Run, print_table, timed
@@ -20,6 +21,8 @@ def run(tool: str, megabytes: float) -> Run:
 
 def main() -> None:
     jobs = [("medlexis", 100), ("medlexis", 1), ("datatrove", 100), ("datatrove", 1), ("stack", 1)]
+    with ProcessPoolExecutor(1) as pool:  # A command's peak memory starts from its parent's.
+        list(pool.map(mixed_sample, (0.1, 1, 100)))
     for tool in dict(jobs):
         run(tool, 0.1)  # Compiles kernels and byte code.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})

@@ -71,7 +71,7 @@ def kind_of(code: int) -> int:
 @rule
 def at(text: np.ndarray, index: int) -> int:
     """Beyond either end, a line break."""
-    return np.int64(text[index]) if 0 <= index < len(text) else NEWLINE
+    return int(text[index]) if 0 <= index < len(text) else NEWLINE
 
 
 @rule

@@ -19,6 +19,7 @@ from medlexis.cleaning.index import (
     ROW_BITS,
     Range,
     in_order,
+    placed,
     ranks,
     read_range,
     read_shard_entries,
@@ -31,16 +32,15 @@ from medlexis.cleaning.tally import Tally, excerpt
 from medlexis.core.workspace import Stage
 
 # Notes on one template can share a band by the thousand. These limits keep the work linear.
-_LEADERS = 8  # The first members of a band's bucket, which each later one is paired with.
-_COMPARISONS = 16
+_LEADERS = 4  # The first members of a band's bucket, which each later one is paired with.
+_COMPARISONS = 12
 
 _KEPT = "kept.npy"
+_VALUE = re.compile(rf"(?:[<>≤≥+−-] ?)?\d+(?:[.,/]\d+)*(?: ?{UNITS}(?:/\w+)*\b)?")
 
 
 def _pair_up(out: Path, sifted: Sequence[Path], span: Range) -> None:
-    entries = [
-        read_range(folder / BANDS, span) + [[0], [shard << ROW_BITS]] for shard, folder in enumerate(sifted)
-    ]
+    entries = [placed(read_range(folder / BANDS, span), shard) for shard, folder in enumerate(sifted)]
     keys, places = in_order(*np.concatenate(entries, axis=1))
     earlier = ranks(keys)
     followers = [np.flatnonzero(earlier > leader) for leader in range(_LEADERS)]
@@ -63,8 +63,8 @@ class _Judge:
         self.kept: list[np.ndarray] = []
         self.documents = lru_cache(8)(lambda shard: read_sifted(sifted[shard]))
         self.hashes = lru_cache(256)(lambda shard: self.documents(shard)["hash"].to_numpy().copy())
-        self.shingles = lru_cache(64)(lambda place: distinct(shingles(hash_words(self.lowered(place))[0])))
-        self.value = re.compile(rf"[<>≤≥+−-]?\d+(?:[.,/]\d+)*(?: ?(?:{UNITS})(?:/\w+)*\b)?")
+        self.shingles = lru_cache(128)(lambda place: distinct(shingles(hash_words(self.lowered(place))[0])))
+        self.values = lru_cache(256)(lambda place: _VALUE.findall(" ".join(self.lowered(place).to_pylist())))
 
     def field(self, place: int, name: str) -> pa.Scalar:
         shard, row = _locate(place)
@@ -114,10 +114,8 @@ class _Judge:
         """Two notes that differ in a dose or a result are two notes, however alike their words."""
         if not self.job.profile.keeps_values:
             return False
-        own, known = (
-            iter(self.value.findall(" ".join(self.lowered(at).to_pylist()))) for at in (place, original)
-        )
-        return not all(value in known for value in own)  # `in` uses the iterator up, so order counts.
+        known = iter(self.values(original))  # `in` uses it up, so the values' order counts.
+        return not all(value in known for value in self.values(place))
 
     def describe(self, place: int, other: int) -> dict[str, str]:
         """With the text from where the two first differ."""

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 ROW_BITS = 32
-_ENTRIES_A_PARTITION = 1_000_000
+_ENTRIES_A_PARTITION = 500_000
 _KEYS = 1 << 62
 
 Range = tuple[int, int]
@@ -35,6 +35,11 @@ def read_range(path: Path, span: Range) -> np.ndarray:
     entries = np.load(path, mmap_mode="r")
     start, end = np.searchsorted(entries[0], span)
     return np.array(entries[:, start:end])
+
+
+def placed(entries: np.ndarray, shard: int) -> np.ndarray:
+    """With places for the rows that these entries' values are."""
+    return entries + np.array([[0], [shard << ROW_BITS]])
 
 
 def read_shard_entries(paths: Sequence[Path], shard: int) -> tuple[np.ndarray, np.ndarray]:

@@ -29,7 +29,7 @@ _SAMPLE_BYTES = 128
 _COUNT, _LANES = len(LANGUAGES), 16
 _ARRAYS = ("moves", "rows", "costs")
 # The lead, in nats, that a language needs over the expected one: more for long texts and for test results.
-_LEAD, _LEAD_A_BYTE, _LEAD_A_DIGIT = 20.0, 0.1, 3.0
+_LEAD, _LEAD_A_LETTER, _LEAD_A_DIGIT = 24.0, 0.1, 3.0
 _FEWEST_WORDS = 4
 
 
@@ -90,10 +90,9 @@ def _add_costs(
     return totals
 
 
-def _costs(lowered: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
-    """What each text costs in each language, and the bytes that this was measured on."""
-    data, bounds = utf8_of(lowered)
-    return _add_costs(data, bounds, *_model()), np.minimum(np.diff(bounds), _SAMPLE_BYTES)
+def _costs(lowered: pa.LargeStringArray) -> np.ndarray:
+    """What the start of each text costs in each language."""
+    return _add_costs(*utf8_of(lowered), *_model())
 
 
 def _columns(languages: Sequence[str]) -> np.ndarray:
@@ -105,7 +104,7 @@ def guess_languages(texts: Sequence[str], wanted: Sequence[str]) -> list[str]:
     samples = [
         text[(start := max(0, len(text) - _SAMPLE_BYTES) // 2) : start + _SAMPLE_BYTES] for text in texts
     ]
-    costs, _ = _costs(pc.utf8_lower(pa.array(samples, pa.large_string())))
+    costs = _costs(pc.utf8_lower(pa.array(samples, pa.large_string())))
     return [wanted[index] for index in costs[:, _columns(wanted)].argmin(1)]
 
 
@@ -113,22 +112,21 @@ def identify_languages(
     lowered: pa.LargeStringArray, shapes: Shapes, owners: np.ndarray, wanted: Sequence[str]
 ) -> np.ndarray:
     """Each sentence's place in LANGUAGES. `owners` numbers their documents, in rising order."""
-    costs, sizes = _costs(lowered)
-    prose = np.stack(
-        [shapes.words, shapes.tokens, shapes.letters, shapes.latin, shapes.digits, shapes.numbers], 1
-    )
-    _, starts, documents = np.unique(owners, return_index=True, return_inverse=True)
-    whole = [np.add.reduceat(values, starts, dtype=np.int64) for values in (costs, sizes, prose)]
-    columns = _columns(wanted)
-    main, _ = _choose(*whole, expected=columns[whole[0][:, columns].argmin(1)])
-    own, differs = _choose(costs, sizes, prose, expected=main[documents])
+    costs, columns = _costs(lowered), _columns(wanted)
+    sampled = np.minimum(1, _SAMPLE_BYTES / np.maximum(shapes.letters, 1))
+    shapes = shapes._replace(letters=shapes.letters * sampled, latin=shapes.latin * sampled)
+    first = np.diff(owners, prepend=-1) > 0
+    starts = np.flatnonzero(first)
+    whole_costs = np.add.reduceat(costs, starts, dtype=np.int64)
+    whole_shapes = Shapes(*(np.add.reduceat(counts, starts) for counts in shapes))
+    main, _ = _choose(whole_costs, whole_shapes, expected=columns[whole_costs[:, columns].argmin(1)])
+    own, differs = _choose(costs, shapes, expected=main[np.cumsum(first) - 1])
 
-    # Inside a passage in another language, a sentence goes with its neighbours unless it clearly fits the rest.
+    # Inside a passage in another language, an unclear sentence goes with its neighbours.
     rows = np.arange(len(own))
     sure = differs | ((costs.argmin(1) == own) & (shapes.words >= _FEWEST_WORDS))
-    before = np.maximum.accumulate(np.where(sure | np.isin(rows, starts), rows, 0))
-    ends = np.isin(rows, np.append(starts[1:], len(own)) - 1)
-    after = np.minimum.accumulate(np.where(sure | ends, rows, len(own))[::-1])[::-1]
+    before = np.maximum.accumulate(np.where(sure | first, rows, 0))
+    after = np.minimum.accumulate(np.where(sure | np.roll(first, -1), rows, len(own))[::-1])[::-1]
     for side, other in ((before, after), (after, before)):
         passage = differs[side] & ((own[side] == own[other]) | ~sure[other])
         fits = ~sure & (np.isin(own[side], columns) | (costs[rows, own[side]] < costs[rows, own]))
@@ -136,17 +134,17 @@ def identify_languages(
     return own
 
 
-def _choose(
-    costs: np.ndarray, sizes: np.ndarray, prose: np.ndarray, expected: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _choose(costs: np.ndarray, shapes: Shapes, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The expected language, unless another clearly leads; and where one does."""
-    words, tokens, letters, latin, digits, numbers = prose.T
     rows = np.arange(len(costs))
     best = costs.argmin(1)
     lead = (costs[rows, expected] - costs[rows, best]) / _STEPS
-    # Drug names and test results are written in Latin letters in any language.
-    telling = ((words >= _FEWEST_WORDS) & (2 * words > tokens) & (4 * numbers <= tokens)) | (
-        2 * latin < letters
+    needed = _LEAD + _LEAD_A_LETTER * shapes.letters + _LEAD_A_DIGIT * np.minimum(shapes.digits, 20)
+    # Drug names and test results are written in Latin letters in any language, so only prose tells.
+    prose = (
+        (shapes.words >= _FEWEST_WORDS)
+        & (2 * shapes.words > shapes.tokens)
+        & (4 * shapes.numbers <= shapes.tokens)
     )
-    differs = telling & (lead > _LEAD + _LEAD_A_BYTE * sizes + _LEAD_A_DIGIT * np.minimum(digits, 20))
+    differs = (prose | (2 * shapes.latin < shapes.letters)) & (lead > needed)
     return np.where(differs, best, expected), differs

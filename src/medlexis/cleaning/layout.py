@@ -58,7 +58,7 @@ def tidy(codes: np.ndarray) -> np.ndarray:
     out = np.empty(2 * len(codes) + 1, np.uint32)
     size, last = np.uint64(0), NEWLINE
     for index, code in enumerate(codes):
-        plain = np.int64(_PLAIN[code] if code < LAST else code)
+        plain = int(_PLAIN[code] if code < LAST else code)
         if plain == NEWLINE or (plain == BULLET and not _multiplies(codes, index)):
             size -= np.uint64(last == SPACE)
             for _ in range(1 if plain == NEWLINE else 2):
@@ -89,7 +89,7 @@ def _multiplies(codes: np.ndarray, index: int) -> bool:
 
 @kernel
 def unwrap(codes: np.ndarray) -> tuple[np.ndarray, int]:
-    """Join the lines of tidy text that a margin broke, and drop blank ones. Also gives the number of joins."""
+    """In place, join the lines of tidy text that a margin broke and drop blank ones. Counts the joins."""
     breaks = np.empty(len(codes) + 1, np.int64)
     count = 0
     for index, code in enumerate(codes):
@@ -98,20 +98,20 @@ def unwrap(codes: np.ndarray) -> tuple[np.ndarray, int]:
             count += 1
     width = _page_width(codes, breaks[:count])
     breaks[count] = len(codes)
-    out = np.empty(len(codes) + 1, np.uint32)
     joins = start = size = 0
     for end in breaks[: count + 1]:
-        line, copy = codes[start:end], out[size:]
+        line, moved = codes[start:end], codes[size:]
         start = end + 1
         if len(line):
-            for index in range(len(line)):
-                copy[index] = line[index]
             blank = at(codes, start) == NEWLINE
             joined = end < len(codes) and _continues(line, codes[start + blank :], width, blank)
-            copy[len(line)] = SPACE if joined else NEWLINE
+            for index in range(len(line) if size + len(line) < end else 0):
+                moved[index] = line[index]
+            if end < len(codes):
+                moved[len(line)] = SPACE if joined else NEWLINE
             size += len(line) + 1
             joins += joined
-    return out[: max(0, size - 1)], joins
+    return codes[: max(0, size - 1)], joins
 
 
 @kernel

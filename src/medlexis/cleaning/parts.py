@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from medlexis.cleaning.characters import bounds_of
 from medlexis.cleaning.dedup import read_kept
 from medlexis.cleaning.index import (
-    ROW_BITS,
     Range,
     in_order,
+    placed,
     ranks,
     read_range,
     read_shard_entries,
@@ -34,7 +34,7 @@ def _cap_repeats(out: Path, sifted: Sequence[Path], verdicts: Path, span: Range,
         owners = np.searchsorted(read_sifted(folder)["sentences"].offsets, found[1], "right") - 1
         found = found[:, read_kept(verdicts, shard)[owners]]
         # Capping each shard first bounds the memory that a very common sentence takes.
-        entries.append(found[:, ranks(found[0]) < max_repeats] + [[0], [shard << ROW_BITS]])
+        entries.append(placed(found[:, ranks(found[0]) < max_repeats], shard))
     keys, places = in_order(*np.concatenate(entries, axis=1))
     first = places[ranks(keys) < max_repeats]
     write_index(out, first, first)

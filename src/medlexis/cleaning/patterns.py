@@ -18,10 +18,12 @@ def _listed(topic: str, key: str) -> str:
 _SMALL, _CAPITAL = "a-zà-öø-ÿа-яё", "A-ZÀ-ÖØ-ÞА-ЯЁ"
 _BEFORE, _AFTER = f"(?:^|[^{_SMALL}])", f"(?:[^{_SMALL}]|$)"
 _YEAR = "(?:19|20)[0-9][0-9]"
+_ISSUE = r"\([^()]{1,12}\)|suppl ?[0-9]*"
 _PAGES = "[0-9]+ ?[-–—] ?[0-9]+"
 
 UNITS = _any(
-    "mcg|[mµμunpk]?g|gr|[mdcµμuf]?l|cc|[mµμunp]?mol|meq|mosm|m?iu|m?ui?|[mcµμn]m|mmhg|kpa|kcal|gy|[mg]bq|[°º] ?c",
+    "mcg|[mµμunpk]?g|gr|[mdcµμuf]?l|cc|[mµμunp]?mol|meq|mosm|m?iu|m?ui?",
+    "[mcµμn]m|mmhg|kpa|kcal|gy|[mg]bq|[°º] ?c",
     _listed("filters", "units"),
 )
 MEASUREMENT = f"[0-9] ?(?:[x×*] ?10[^ /]*)?/?{UNITS}{_AFTER}"
@@ -42,17 +44,19 @@ CODE = _any(
     r"\{ ?[a-z-]+ ?: ?[^ {}]+[^{}]*[;}]|^[a-z]+(?:-[a-z]+)+: ?[^ ]+;$|[0-9](?:px|rem)[; ]",
     r"""[{,\[] ?"\w+" ?: ?(?:["\d\[{]|true|false|null)""",
     # Declarations
-    r"\bfunction ?\w*\([\w, $]*\) ?\{|\b(?:var|let|const) [\w$]+ ?= ?\S|\) ?=> ?[{(]|^(?:def|class) \w+\(.*:$",
+    r"\bfunction ?\w*\([\w, $]*\) ?\{|\b(?:var|let|const) [\w$]+ ?= ?\S|\) ?=> ?[{(]",
+    r"^(?:def|class) \w+\(.*:$|^traceback \(most recent",
     r"^import [\w.]+(?: as \w+|;)?$|^from [\w.]+ import |^#include|^(?:public|private) (?:static|void|class)",
     # Statements
-    r"""\b(?:document|window|console|jquery|self|this)\.[a-z_]+(?:[(.\[][\w'"()]| = )|\$\(['"\w]|\w [=!]== \w""",
-    r"\) ?\{(?:$| ?[a-z])|\}\)[;,(]|[a-z]\(\)[;.:,)]|^return\b.*[\w)\]];$|^select .+ from \w+(?: where .*=|;)",
-    r"^(?:if|for|while) ?\(.*(?:\{|\);)$|^for \w+(?:, \w+)? in [\w.]+(?:\(.*\))?:$|^traceback \(most recent",
+    r"""\b(?:document|window|console|jquery|self|this)\.[a-z_]+(?:[(.\[][\w'"()]| = )""",
+    r"""\$\(['"\w]|\w [=!]== \w|\) ?\{(?:$| ?[a-z])|\}\)[;,(]|[a-z]\(\)[;.:,)]""",
+    r"^return\b.*[\w)\]];$|^select .+ from \w+(?: where .*=|;)",
+    r"^(?:if|for|while) ?\(.*(?:\{|\);)$|^for \w+(?:, \w+)? in [\w.]+(?:\(.*\))?:$",
     r"""^[\w.\[\]"']+ (?:[+-]?=|<-) [a-z_][\w.]*[(\[].*[)\]];?$|^[a-z_]\w*[._]\w\w[\w.]*\(.*\);?$""",
 )
 
 CITATION = _any(
-    rf"{_YEAR}(?: [a-z]{{3}}(?: [0-9]+)?)?; ?[0-9]+ ?(?:\([^()]{{1,12}}\)|suppl ?[0-9]*)? ?: ?[a-z]?[0-9]",
+    rf"{_YEAR}(?: [a-z]{{3}}(?: [0-9]+)?)?; ?[0-9]+ ?(?:{_ISSUE})? ?: ?[a-z]?[0-9]",
     rf"[a-z0-9.,] [0-9]+(?: ?\([0-9]{{1,2}}\)[:,]|:) ?{_PAGES}\.?$|(?:^|[ –—-])(?:pp?|с)\. ?{_PAGES}\.?$",
     r"\bdoi:? ?10\.|doi\.org/|\bpmid:? ?[0-9]|\bisbn:? ?[0-9]|\[(?:internet|электронный ресурс)\]",
     r"(?:^|[ –—-])(?:vol|т)\. ?[0-9]+[.,] (?:[–—-] )?(?:№|no?\b)|^(?:[–—-] )?[0-9]+ с\.$|\. [–—-] [0-9]+ с\.$",
@@ -60,7 +64,8 @@ CITATION = _any(
 )
 _SURNAME = f"[{_CAPITAL}][{_SMALL}{_CAPITAL}'’-]*[{_SMALL}]"
 _AUTHOR = _any(
-    rf"(?:[a-z]{{2,3}} |{_SURNAME} )?{_SURNAME},? (?:[A-Z]{{1,3}}\.?|(?:[{_CAPITAL}]\.[ -]?){{1,3}}[{_CAPITAL}]?)",
+    rf"(?:[a-z]{{2,3}} |{_SURNAME} )?{_SURNAME},? "
+    rf"(?:[A-Z]{{1,3}}\.?|(?:[{_CAPITAL}]\.[ -]?){{1,3}}[{_CAPITAL}]?)",
     rf"(?:[{_CAPITAL}]\. ?){{1,2}}{_SURNAME}",
 )
 _ITEM = r"^(?:\[?[0-9]{1,3}[.)\]]{0,2} ?)?"

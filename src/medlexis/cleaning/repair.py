@@ -40,6 +40,7 @@ _MARKS = [
         (r"<[sS]up>([^<]{1,12})</[sS]up>", r"^\1"),
         (r"</?(?:b|i|u|em|strong|[sS]ub|inf)>", ""),
         (r"\*\*(?!(?<=\d\*\*)\d)", ""),
+        (r'xmlns:\w+="[^"\n]{1,99}"(?: [\w:]+="[^"\n]{0,99}"){0,5}>', ""),
         (r"____+", " "),
         (r"\n#{1,6} ([^\n]*)", r"\n\n\1\n"),
         (r"\]\((?:https?://|#)[^\s()]{0,500}\)", "]"),
@@ -139,7 +140,7 @@ def _signs() -> tuple[np.ndarray, np.ndarray]:
         (_CID, "d", ":"),
         (_LOOSE_ACCENT, "".join(_ACCENTS) + "\\ı", every),
         (_LIGATURE, "ﬀﬁﬂﬃﬄﬅﬆ", every),
-        (_MARKUP, "<&*#]_", "*#/(_ abcdefghijklmnopqrstuvwxyzAEIOUNS"),
+        (_MARKUP, "<&*#]_=", '*#/(_" abcdefghijklmnopqrstuvwxyzAEIOUNS'),
         (_PAGE, "\f", every),
         (_HYPHEN, "-\xad", "\n"),
     ):

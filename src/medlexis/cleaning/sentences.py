@@ -70,7 +70,7 @@ def sentence_facts(lang: str) -> Facts:
 def _hash(word: np.ndarray) -> int:
     value = 0
     for code in word:
-        value = value * 1_000_003 + np.int64(code)
+        value = value * 1_000_003 + int(code)
     return value
 
 
@@ -155,11 +155,11 @@ def _end_after(
         ends = whole_word and text[mark] == STOP and end == mark + 1 and not has(text, opening, DASH)
     elif text[mark] != STOP or has(text, mark + 1, QUOTE):
         ends = True
-    elif (kinds & _LEADING and not (kinds & _UNIT and has(text, begin - 2, DIGIT))) or (
-        begin == start and _is_list_number(word)
+    elif (
+        (kinds & _LEADING and not (kinds & _UNIT and has(text, begin - 2, DIGIT)))
+        or (begin == start and _is_list_number(word))
+        or (kinds & _NUMBERING and has(following, skip(following, 0, UPPER, 3), DIGIT))
     ):
-        ends = False
-    elif kinds & _NUMBERING and has(following, skip(following, 0, UPPER, 3), DIGIT):
         ends = False
     elif has(following, 0, DIGIT):
         ends = _count_initials(word) < 2

@@ -45,7 +45,8 @@ def clean(
     """Turn raw files into a corpus of clean sentences, with a report."""
     from medlexis.cleaning import pipeline
 
-    pipeline.clean(**context.params | {"exclude": exclude or None})
+    options: dict[str, Any] = context.params | {"exclude": exclude or None}
+    pipeline.clean(**options)
     report = json.loads((out / "report.json").read_bytes())
     if unreadable := sum(report["unreadable"].values()):
         log.warning(f"Could not read {unreadable:,} files or records; the report gives the causes.")
@@ -61,7 +62,7 @@ def export(
         Literal["jsonl", "text", "tokens"], typer.Option(help="A document a line, or a sentence a line.")
     ] = "jsonl",
     lang: Annotated[str | None, _option("Only these languages, as a comma list.")] = None,
-    case: Annotated[Literal["uncased", "cased"], typer.Option(help="Of the tokens.")] = "uncased",
+    case: Annotated[Literal["uncased", "cased"] | None, _option("Of the tokens; uncased by default.")] = None,
 ) -> None:
     """Print a corpus."""
     from medlexis.corpora.store import Corpus

@@ -62,13 +62,13 @@ class Corpus:
         self,
         format: Literal["jsonl", "text", "tokens"],
         languages: Sequence[str] | None = None,
-        case: Case = Tokeniser().case,
+        case: Case | None = None,
     ) -> Iterator[str]:
         """The lines of each document in turn. `text` has a blank line between documents."""
         wanted = {lang.strip().lower() for lang in languages or self.languages}
         if absent := sorted(wanted - set(self.languages)):
             raise UsageError(f"{self.folder} has no text in '{absent[0]}': use {', '.join(self.languages)}")
-        tokenise = Tokeniser(case)
+        tokenise = Tokeniser(case) if case else Tokeniser()
         for number, document in enumerate(document for document in self if document.lang in wanted):
             if format == "jsonl":
                 record = {key: getattr(document, key) for key in ("id", "source", "lang", "sentences")}
