@@ -1,0 +1,1 @@
+"""Protecting patients: masking identifiers, keyed hashes of patients, and thresholds by patient."""
