@@ -137,7 +137,7 @@ def speed() -> None:
     icd = ("en/icd_10_v2019.xml.xz", "es/es.po.xz", "ru/1.2.643.5.1.13.13.11.1005_2.27.csv.xz")
     build("all", *hpo_files(), *(unpacked(f"icd10/{name}") for name in icd))
     rows = []
-    for lang, corpus in (("es", "scielo-wmt16"), ("ru", "journal-articles"), ("en", "pmc-trials")):
+    for lang, corpus in (("es", "aemps-epi"), ("ru", "journal-articles"), ("en", "pmc-trials")):
         documents = json_lines(f"corpora/{lang}/biomedical-{corpus}.jsonl.xz")
         texts = "\n".join(document["text"] for document in documents)[:MATCHED_CHARACTERS].splitlines()
         for name, find in finders(FOLDER / "all", lang).items():

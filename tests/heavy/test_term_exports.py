@@ -44,7 +44,7 @@ def test_medcat(export):
     # By default it takes only a to z for letters.
     config.cdb_maker.min_letters_required = 0
     maker = CDBMaker(config)
-    maker.pipeline.get_component(CoreComponentType.tagging).punct_checker = re.compile(r"[\W_]+")
+    maker.pipeline.get_component(CoreComponentType.tagging).punct_checker = re.compile(r"[\W_]+$")
     database = maker.prepare_csvs([export("medcat", "cdb.csv")], full_build=True)
     assert database.get_name("HP:2") == "Fever"
     assert database.cui2info["HP:2"]["type_ids"] == {"T184"}

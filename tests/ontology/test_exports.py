@@ -82,6 +82,12 @@ def test_a_translation_is_paired_with_what_it_translates(build, export, obo, bab
     ]
 
 
+def test_a_placeholder_is_listed_and_reaches_no_export(build, export, write):
+    table = build(write("es.po", 'msgctxt "X:1"\nmsgid "Headache"\nmsgstr "nan"\n'))
+    assert table.review("placeholders") == [["X:1", "nan", "es", "es.po", "Headache"]]
+    assert lines(export(table, "biosyn")) == ["X:1||Headache"]
+
+
 def test_the_sheet_is_side_by_side_and_its_cells_stay_text(build, export, write):
     source = write("a.tsv", "id\ten\tes\tes synonyms\nX:1\t=1+1\t007\t#N/A|1-2\nX:2\ta_x0041_\tb\t\n")
     table = build(source)

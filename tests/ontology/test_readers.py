@@ -375,6 +375,7 @@ LONG_TABLE = "concept_id\tlang\tterm\tsource\n" + "".join(f"X:{n}\ten\tName\tmin
         ("es.po", PO.partition("clásico")[0], 7, "quotation mark"),
         ("es.po", PO.partition('msgstr "Tifus')[0], 11, "ends in the middle"),
         ("a.tsv", "concept_id\tterm\tlang\nX:1\tA\ten\nX:2\tB", 3, "language is missing"),
+        ("a.tsv", LONG_TABLE[:-3], 21, "ends in the middle"),
         ("a.tsv", LONG_TABLE[:-8], 21, "ends in the middle"),
         ("a.csv", "concept_id,term,lang\nX:1,Pain,en\nX2,Rash,en\n", 3, "no prefix"),
         ("a.csv", "concept_id,term,lang\nX:1,Pain, acute,en\n", 2, "4 cells"),

@@ -34,7 +34,7 @@ from medlexis.ontology.identifiers import usual_prefix
 from medlexis.ontology.pairs import synonym_pairs, translation_pairs
 from medlexis.ontology.selection import selected_concepts, selected_rows
 from medlexis.ontology.settings import ExportSettings
-from medlexis.ontology.store import TermTable, write_lines, write_parquet, write_tsv
+from medlexis.ontology.store import PLACEHOLDER, TermTable, write_lines, write_parquet, write_tsv
 
 _SHEET_ROWS = 1_048_575
 _CELL_LENGTH = 32_767
@@ -56,7 +56,7 @@ class _Export:
         self.table, self.settings = table, settings
         self.languages = settings.lang or tuple(table.manifest["languages"])
         self.concepts = selected_concepts(table, settings)
-        self.terms = self._in_order(table.terms)
+        self.terms = self._in_order(table.terms.filter(~equal(table.terms["term_type"], PLACEHOLDER)))
 
     def _in_order(self, rows: pa.Table) -> pa.Table:
         rows = selected_rows(rows, self.concepts, self.settings)

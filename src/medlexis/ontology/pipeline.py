@@ -15,13 +15,13 @@ from medlexis.core.formats import Manifest
 from medlexis.core.progress import progress
 from medlexis.core.workspace import WORK_FOLDER, open_workspace
 from medlexis.ontology import report
-from medlexis.ontology.columns import numpy, ranked, replaced
+from medlexis.ontology.columns import equal, numpy, ranked, replaced
 from medlexis.ontology.discovery import find_files, read_source
 from medlexis.ontology.joining import join_rows
 from medlexis.ontology.readers.reading import SourceFiles
 from medlexis.ontology.rows import Rows
 from medlexis.ontology.settings import TermSettings
-from medlexis.ontology.store import TERMS, write_parquet, write_tsv
+from medlexis.ontology.store import PLACEHOLDER, TERMS, write_parquet, write_tsv
 
 _VERSION = 1
 _ORIGIN = "status source licence version redistributable"
@@ -33,6 +33,7 @@ _COLUMNS = {
     "mappings": f"subject_id predicate object_id obsolete {_ORIGIN}",
     "orphans": "concept_id term lang source source_term",
     "stale": "concept_id term lang source source_term",
+    "placeholders": "concept_id term lang source source_term",
     "retired": "concept_id replaced_by source",
 }
 
@@ -87,6 +88,7 @@ def _write(settings: TermSettings, found: list[SourceFiles], folder: Path) -> Ma
         "ambiguous": report.ambiguous_terms(terms),
         "orphans": joined.orphans,
         "stale": terms.filter(terms["stale"]),
+        "placeholders": terms.filter(equal(terms["term_type"], PLACEHOLDER)),
         "retired": joined.retired,
     }
     manifest = report.coverage(terms, joined.concepts, joined.ids, settings.lang)

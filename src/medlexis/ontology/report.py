@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 
 from medlexis.core.formats import Manifest
 from medlexis.ontology.columns import equal, firsts, lists, numpy, pair, prefixes, ranked, text_numbers
-from medlexis.ontology.licences import Origin
+from medlexis.ontology.licences import UNKNOWN, Origin
 from medlexis.ontology.rows import Rows
 
 REVIEW_LISTS = {
     "ambiguous": "terms that name several concepts",
     "orphans": "translations with no concept",
     "stale": "translations whose source label has changed",
+    "placeholders": "translations that only mark a gap, such as nan",
     "retired": "obsolete concepts, with what replaces them",
 }
 
@@ -101,9 +102,7 @@ def summary(manifest: Manifest) -> list[str]:
         f"{lang}: {n['terms']:,} terms for {n['concepts']:,} concepts"
         for lang, n in manifest["languages"].items()
     ]
-    if ontologies := _counts(
-        {name: each["concepts"] for name, each in list(manifest["ontologies"].items())[:8]}
-    ):
+    if ontologies := _counts({name: each["concepts"] for name, each in manifest["ontologies"].items()}):
         lines.append(f"concepts: {ontologies}")
     if manifest["mappings"]:
         lines.append(f"mappings: {manifest['mappings']:,}")
@@ -114,6 +113,8 @@ def summary(manifest: Manifest) -> list[str]:
     if closed := [f"{s['name']} ({s['licence']})" for s in manifest["sources"] if not s["redistributable"]]:
         more = f" and {len(closed) - 3} more" if len(closed) > 3 else ""
         lines.append(f"not redistributable: {', '.join(closed[:3])}{more}")
+        if any(source["licence"] == UNKNOWN for source in manifest["sources"]):
+            lines[-1] += "; state a licence with --licence or in a recipe"
     return lines
 
 

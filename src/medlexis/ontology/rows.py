@@ -9,10 +9,13 @@ import pyarrow as pa
 from medlexis.ontology.columns import Column, Mask, numpy, tidy_text, whole
 from medlexis.ontology.identifiers import Identifiers
 from medlexis.ontology.licences import Origin
+from medlexis.ontology.store import PLACEHOLDER
 
 _BATCH = 1 << 16
-CATEGORY = pa.dictionary(pa.int16(), pa.string())
+_CATEGORY = pa.dictionary(pa.int16(), pa.string())
 _CATEGORIES = {"lang", "kind", "scope", "term_type", "status", "role", "source_lang", "field", "predicate"}
+# What pandas and spreadsheets write for a missing translation.
+_FILLERS = ("nan", "NaN", "#N/A")
 _PROSE = {"term", "source_term", "value"}
 
 
@@ -37,7 +40,9 @@ class Term(NamedTuple):
     source_lang: str = ""
 
     def translated(self, text: str, lang: str, status: str) -> "Term":
-        return self._replace(
+        # Such a row keeps the source's count, but its scope keeps it from being carried, paired or matched.
+        like = self._replace(scope="related", term_type=PLACEHOLDER) if text in _FILLERS else self
+        return like._replace(
             term=text,
             lang=lang,
             status=status,
@@ -71,7 +76,7 @@ def column_of(name: str, values: Any, count: int) -> pa.Array:
         return column_of(name, [values], 1).take(np.zeros(count, np.int8))
     array = whole(values) if isinstance(values, Column) else pa.array(values, kind)
     if name in _CATEGORIES:
-        return array.dictionary_encode().cast(CATEGORY)
+        return array.dictionary_encode().cast(_CATEGORY)
     return tidy_text(array) if name in _PROSE else array
 
 

@@ -15,6 +15,8 @@ from medlexis.core.formats import Format
 from medlexis.ontology.columns import Column, joined, whole
 
 TERMS = Format("terms", 1, made_by="terms")
+# The `term_type` of a translation that only marks a gap.
+PLACEHOLDER = "placeholder"
 _BATCH = 1 << 16
 
 

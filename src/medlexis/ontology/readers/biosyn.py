@@ -27,3 +27,5 @@ def read_biosyn(reading: Reading) -> None:
             reading.add(Term(concept, name, lang))
         for other in others:
             reading.add(Fact(concept, "alt_ids", other))
+    if not text.endswith("\n"):
+        reading.doubt_open_end(text.count("\n") + 1)

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from medlexis.core.decoding import check_expansion, open_bytes, open_text, plain_name, stream_of
 from medlexis.core.errors import InputError
 from medlexis.core.languages import supported_languages
+from medlexis.core.progress import log
 from medlexis.ontology.facts import language_code, meanings
 from medlexis.ontology.licences import Origin, settle
 from medlexis.ontology.rows import Row, Rows
@@ -16,6 +17,7 @@ from medlexis.ontology.settings import Source, SourceOptions
 
 MEND = "correct it, or copy the file again"
 CUT_SHORT = "the file ends in the middle of an entry: copy it again or, if whole, end it with an empty line"
+_LONG_FILE = 1000
 _LANGUAGE_IN_NAME = re.compile(r"(?:^|[-_.])([^\W\d_]+)(?:[-_][A-Z]{2})?(?:\.babelon|\.synonyms)?\.\w+$")
 _VERSION = re.compile(r"(?<!\d)(?:19|20)\d\d(?:-?\d\d-?\d\d)?(?:A[AB])?(?!\d)|(?<=[_v])\d+\.\d+(?=\.\D)")
 
@@ -97,6 +99,11 @@ class Reading:
 
     def fault(self, line: int | None, cause: str) -> InputError:
         return fault(self.path, line, cause)
+
+    def doubt_open_end(self, line: int) -> None:
+        """Short files are often typed with no last line break. Programs seldom write long ones so."""
+        if line > _LONG_FILE:
+            log.warning(f"{self.path}, line {line}: the file ends with no line break: check that it is whole")
 
     def open(self, path: Path | None = None) -> BinaryIO:
         return stream_of(_blocks(path or self.path))

@@ -12,7 +12,7 @@ from medlexis.ontology.readers.sssom import is_sssom, read_sssom
 from medlexis.ontology.readers.translations import is_babelon, is_template, read_babelon, read_template
 
 _COMMENTS = re.compile(r'(?:[^\S\n]*\n|"?#(?![\t,;]\w).*\n)*')
-# After this many rows that all fill a column, a last row without it was cut.
+# After this many rows, a last cell that is only the start of all those above it was cut.
 _ROWS_THAT_SET_A_RULE = 10
 
 
@@ -52,7 +52,11 @@ def read_any_table(reading: Reading) -> None:
 
 def _unless_cut(reading: Reading, lines: Lines) -> Lines:
     *rows, (line, last) = lines
-    empty = [name for name, value in last.items() if not value]
-    if len(rows) >= _ROWS_THAT_SET_A_RULE and any(all(row[name] for _, row in rows) for name in empty):
+    suspects = {name: value for name, value in last.items() if not value or name == list(last)[-1]}
+    if len(rows) >= _ROWS_THAT_SET_A_RULE and any(
+        all(row[name].startswith(value) and row[name] != value for _, row in rows)
+        for name, value in suspects.items()
+    ):
         raise reading.fault(line, CUT_SHORT)
+    reading.doubt_open_end(line)
     yield from [*rows, (line, last)]

@@ -41,9 +41,9 @@ def read_babelon(reading: Reading, lines: Lines) -> None:
         label = Term(concept, row.get("source_value", ""), source_lang, *text, role="quoted")
         if label.term:
             reading.add(label)
-        translation = label.translated(row["translation_value"], lang, _status(reading, line, row))
         scope = _SCOPES.get(row.get("translation_precision", "").lower(), label.scope)
-        reading.add(translation._replace(scope=scope, term_type=row.get("synonym_type", "")))
+        label = label._replace(scope=scope, term_type=row.get("synonym_type", ""))
+        reading.add(label.translated(row["translation_value"], lang, _status(reading, line, row)))
 
 
 def _status(reading: Reading, line: int, row: Row) -> str:
