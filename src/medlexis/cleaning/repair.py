@@ -12,9 +12,8 @@ from medlexis.cleaning.characters import CYRILLIC, LAST, LATIN, LETTER, code_poi
 from medlexis.cleaning.layout import tidy, unwrap
 
 # What one pass over a text looks for, so that each mending runs only where it may be needed.
-_LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _PAGE, _HYPHEN, _WESTERN, _RUSSIAN, _MAC = (
-    1 << bit for bit in range(9)
-)
+_LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _PAGE, _HYPHEN, _HAS_CYRILLIC = (1 << bit for bit in range(7))
+_WESTERN, _RUSSIAN, _MAC = (1 << bit for bit in range(7, 10))
 _MOJIBAKE = _WESTERN | _RUSSIAN | _MAC
 
 _ACCENTS = {"´": "\u0301", "ˊ": "\u0301", "˜": "\u0303", "¨": "\u0308", "˘": "\u0306"}
@@ -142,6 +141,7 @@ def _signs() -> tuple[np.ndarray, np.ndarray]:
         (_LIGATURE, "ﬀﬁﬂﬃﬄﬅﬆ", every),
         (_MARKUP, "<&*#]_=", '*#/(_" abcdefghijklmnopqrstuvwxyzAEIOUNS'),
         (_PAGE, "\f", every),
+        (_HAS_CYRILLIC, every[0x400:0x500], every),
         (_HYPHEN, "-\xad", "\n"),
     ):
         first[code_points(leading)] |= bit
@@ -207,6 +207,6 @@ def repair(text: str, repairs: Counter[str]) -> str:
     codes, joins = unwrap(tidy(codes))
     if joins:
         repairs["hard_wraps"] += 1
-    if not text.isascii() and _unmix_scripts(codes):
+    if signs & _HAS_CYRILLIC and _unmix_scripts(codes):
         repairs["look_alikes"] += 1
     return unicodedata.normalize("NFC", text_of(codes))

@@ -25,7 +25,7 @@ from medlexis.core.workspace import Stage
 from medlexis.corpora.shards import Shard, Unreadable, read_shard
 
 BANDS, SENTENCES, _DOCUMENTS = "bands", "sentences", "documents.arrow"
-_BATCH_CHARACTERS = 2_000_000
+_BATCH_CHARACTERS = 6_000_000
 _SCHEMA = pa.schema(
     [
         ("id", pa.string()),
