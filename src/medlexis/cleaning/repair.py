@@ -202,11 +202,15 @@ def repair(text: str, repairs: Counter[str]) -> str:
     for name, sign, mend in _MENDINGS if signs else ():
         if signs & sign and (mended := mend(text)) != text:
             repairs[name] += 1
-            text, codes = mended, code_points(mended)
+            text = mended
+            del codes  # At four bytes a character, a huge document has no room for two.
+            codes = code_points(text)
             signs = _survey(codes)
     codes, joins = unwrap(tidy(codes))
     if joins:
         repairs["hard_wraps"] += 1
     if signs & _HAS_CYRILLIC and _unmix_scripts(codes):
         repairs["look_alikes"] += 1
-    return unicodedata.normalize("NFC", text_of(codes))
+    text = text_of(codes)
+    del codes
+    return unicodedata.normalize("NFC", text)
