@@ -1,11 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+HEAVY := .venv/heavy
 
-.PHONY: help setup demo test test-all lint bench
+RECIPE ?= releases/es-biomedical.toml
+OUT ?= build/$(basename $(notdir $(RECIPE)))
+FLAGS = $(if $(filter-out 0,$(DRY_RUN)),--dry-run) $(ARGS)
+
+.PHONY: help setup demo corpus embeddings terms evaluate release verify upload test test-all lint bench
 .DEFAULT_GOAL := help
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' $(MAKEFILE_LIST) | expand -t 20
+	@echo
+	@echo "From corpus to upload, they take RECIPE=$(RECIPE), OUT=$(OUT),"
+	@echo "ARGS='more options', and all but verify DRY_RUN=1, which tells what would be done and why."
 
 # One stamp for each extra of pyproject.toml; `base` is the package alone.
 .venv/installed-%: pyproject.toml constraints.txt
@@ -13,16 +21,38 @@ help: ## List these targets
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.$(if $(filter base,$*),,[$*])'
 	@touch $@
 
+# Apart, so that .venv has no torch, and their pins do not hold ours back.
+# scispaCy asks for NumPy 1, which the part that we test does not need.
+$(HEAVY)/installed: pyproject.toml | .venv/installed-dev
+	test -x $(HEAVY)/bin/python || $(PYTHON) -m venv $(HEAVY)
+	$(HEAVY)/bin/python -m pip install --quiet --no-compile --editable '.[heavy]'
+	$(HEAVY)/bin/python -m pip install --quiet --no-deps scispacy==0.6.2
+	@touch $@
+
 setup: .venv/installed-base ## Create .venv with medlexis installed
 
 demo: setup ## Build a small three-language release, offline
 	@$(BIN)/medlexis demo --out build/demo
 
+corpus: ## Clean the recipe's text
+embeddings: ## Train its models
+terms: ## Build its term table
+evaluate: ## Score its models on its gold sets
+release: ## Do all four, and write the release folder
+corpus embeddings terms evaluate release: setup
+	@$(BIN)/medlexis build "$(RECIPE)" --out "$(OUT)" --only $@ $(FLAGS)
+
+verify: setup ## Check the release's files against its manifest
+	@$(BIN)/medlexis verify "$(OUT)"
+
+upload: setup ## Send the release to a Zenodo draft
+	@$(BIN)/medlexis upload "$(OUT)" $(FLAGS)
+
 test: .venv/installed-dev ## Run the tests
 	$(BIN)/pytest --quiet --ignore tests/heavy
 
-test-all: test .venv/installed-heavy ## Also load our files in the heavy programs that use them
-	$(BIN)/pytest --quiet tests/heavy
+test-all: test $(HEAVY)/installed ## Also load our files in the heavy programs that use them
+	$(HEAVY)/bin/pytest --quiet tests/heavy
 
 lint: .venv/installed-dev ## Check style, types and import layers
 	$(BIN)/ruff check

@@ -12,11 +12,16 @@ _PUBLIC = {
     "clean": "cleaning.pipeline",
     "split_sentences": "cleaning.sentences",
     "train": "embeddings.api",
-    "load": "embeddings.vectors",
+    "load": "releases.loading",
     "convert": "embeddings.convert",
     "compact": "embeddings.compact",
     "evaluate_similarity": "evaluation.similarity",
     "build": "releases.build",
+    "verify": "releases.verify",
+    "audit": "releases.audit",
+    "archive": "releases.archives",
+    "upload": "releases.upload",
+    "fetch": "releases.fetch",
 }
 __all__ = list(_PUBLIC)
 

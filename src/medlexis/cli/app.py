@@ -1,17 +1,18 @@
 """The `medlexis` command. Command modules import their heavy parts only when they run."""
 
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
 from medlexis import __version__
-from medlexis.cli import corpus, embeddings, evaluate, release, terms
+from medlexis.cli import audit, corpus, embeddings, evaluate, release, sharing, terms
 from medlexis.core.errors import MedlexisError
 from medlexis.core.progress import show_progress
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (release, corpus, embeddings, evaluate, terms):
+for module in (release, sharing, audit, corpus, embeddings, evaluate, terms):
     app.add_typer(module.commands)
 
 
@@ -47,4 +48,9 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # Results are UTF-8 whatever the locale, since they are mostly piped into files.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # Importing Numba and building vocabularies make many objects and few cycles. Collecting at Python's
+    # usual rate, and again on exit, would take a fifth of a short command.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -20,6 +20,9 @@ def build(
     out: Annotated[Path, Option(help="The release folder to write.")],
     lang: Annotated[str | None, Option(help="es, ru, en, or a comma list.")] = None,
     domain: Annotated[str | None, Option(help="biomedical or clinical.")] = None,
+    patient: Annotated[
+        str | None, Option(help="What tells patients apart in clinical text: a field, folder or document.")
+    ] = None,
     terms: Annotated[list[Path] | None, Option(help="A terminology or its translations; repeatable.")] = None,
     text_column: Annotated[str | None, Option(help="The field or column of the text.")] = None,
     kind: Annotated[str | None, Option(help="As in `medlexis train`, like the six options below.")] = None,
@@ -29,12 +32,33 @@ def build(
     preset: str | None = None,
     min_count: int | None = None,
     seed: int | None = None,
+    formats: Annotated[str | None, Option(help="Formats of `medlexis convert` to include, or none.")] = None,
+    licence: Annotated[str | None, Option("--licence", "--license", help="The release's SPDX id.")] = None,
+    include_corpus: Annotated[
+        bool | None, Option("--include-corpus", help="Add the text, if biomedical and redistributable.")
+    ] = None,
+    only: Annotated[str | None, Option(help="Stop at corpus, embeddings, terms or evaluate.")] = None,
+    dry_run: Annotated[bool | None, Option("--dry-run", help="Print what would be done, and why.")] = None,
     threads: Annotated[int | None, Option(help="Threads for training.")] = None,
     workers: Annotated[int | None, Option(help="Processes for cleaning.")] = None,
 ) -> None:
     """Clean text, train vectors and build term tables into one release. Only what changed is redone."""
     started = monotonic()
-    _summarise(medlexis.build(**context.params), monotonic() - started)
+    built = medlexis.build(**context.params)
+    if dry_run:
+        for name in built.steps:
+            typer.echo(
+                f"{name}\t" + (f"build\t{built.reasons[name]}" if name in built.reasons else "current")
+            )
+    elif "release" in built.steps:
+        _summarise(built, monotonic() - started)
+    else:
+        for name, folder in built.steps.items():
+            log.info(f"{folder} {'was built' if name in built.done else 'is up to date'}.")
+        if only == "evaluate":
+            from medlexis.releases.scores import SIMILARITY
+
+            typer.echo((built.steps["scores"] / SIMILARITY).read_text(encoding="utf-8"), nl=False)
 
 
 def _summarise(built: Any, seconds: float) -> None:
@@ -45,7 +69,9 @@ def _summarise(built: Any, seconds: float) -> None:
         log.info(f"  {name}: {model['words']:,} vectors from {model['tokens']:,} tokens")
     for lang, counts in manifest["terms"]["languages"].items() if manifest["terms"] else ():
         log.info(f"  terms {lang}: {counts['terms']:,} terms of {counts['concepts']:,} concepts")
-    log.info(f"  cleaning report: {built.work / 'corpus' / 'report.html'}")
+    log.info(f"  cleaning report: {built.steps['corpus'] / 'report.html'}")
+    if closed := manifest["not_redistributable"]:
+        log.warning(f"  not redistributable, so `upload` refuses the release: {', '.join(closed)}")
     megabytes = sum(entry["bytes"] for entry in manifest["files"].values()) / 1e6
     outcome = f"was built in {seconds:.1f} s" if built.done else "is up to date; nothing was done"
     log.info(f"{built.folder} ({len(manifest['files'])} files, {megabytes:,.1f} MB) {outcome}.")

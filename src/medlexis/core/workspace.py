@@ -77,11 +77,7 @@ class Workspace:
         return (
             manifest is not None
             and self._receipt(key, manifest).exists()
-            and all(
-                (out / name).is_file() and file_digest(out / name) == entry["sha256"]
-                for name, entry in manifest["files"].items()
-            )
-            and (not manifest.get("checksums") or _has_checksums(out, manifest))
+            and not any(changed_files(out, manifest))
         )
 
     def publish(self, out: Path, stored_as: Format, key: str, write: Callable[[Path], Manifest]) -> Manifest:
@@ -134,15 +130,21 @@ class Workspace:
 
 
 def _checksums(folder: Path, manifest: Manifest) -> bytes:
-    digests = {name: entry["sha256"] for name, entry in manifest["files"].items()}
+    digests = {name: entry.get("sha256") for name, entry in manifest["files"].items()}
     digests[MANIFEST] = file_digest(folder / MANIFEST)
     return "".join(f"{digest}  {name}\n" for name, digest in digests.items()).encode()
 
 
-def _has_checksums(folder: Path, manifest: Manifest) -> bool:
-    return (folder / CHECKSUMS).is_file() and (folder / CHECKSUMS).read_bytes() == _checksums(
-        folder, manifest
-    )
+def changed_files(folder: Path, manifest: Manifest) -> Iterator[str]:
+    """Those that are missing, or no longer as they were published."""
+    for name, entry in manifest["files"].items():
+        if not (folder / name).is_file() or file_digest(folder / name) != entry.get("sha256"):
+            yield name
+    sums = folder / CHECKSUMS
+    if manifest.get("checksums") and not (
+        sums.is_file() and sums.read_bytes() == _checksums(folder, manifest)
+    ):
+        yield CHECKSUMS
 
 
 def _remove_with_empty_parents(out: Path, name: str) -> None:

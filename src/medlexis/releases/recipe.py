@@ -1,19 +1,91 @@
 """What a file in releases/ holds. Each section is inline, or the name of a file that holds it."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any, Self, cast
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from medlexis.cleaning.settings import CleaningSettings
-from medlexis.core.settings import Settings
-from medlexis.corpora.sources import CorpusSettings
+from medlexis.core.settings import Language, OneOrMore, RecipePath, Settings
+from medlexis.corpora.downloads import _shown, fetch
+from medlexis.corpora.sources import CorpusSettings, Download
+from medlexis.embeddings.convert import check_target
 from medlexis.embeddings.settings import EmbeddingSettings
 from medlexis.ontology.settings import TermSettings
+from medlexis.releases.about import About
 
 
-class Recipe(Settings):
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")] = "medlexis"
+class GoldSet(Settings):
+    """Rated pairs of terms, on which the models of one language are scored."""
+
+    name: Annotated[str, Field(pattern=r"^[^\t\r\n]+$")]
+    lang: Language
+    path: RecipePath | None = None
+    download: Download | None = None
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if bool(self.path) == bool(self.download):
+            raise ValueError(f"give the gold set '{self.name}' either a `path` or a `download`")
+        return self
+
+    def file(self) -> Path:
+        return self.path or fetch(cast(Download, self.download))[0]
+
+
+def _target(name: str) -> str:
+    return name if name == "none" else check_target(name)
+
+
+class Recipe(About):
     corpus: Annotated[CorpusSettings, BeforeValidator(CorpusSettings.section)]
     cleaning: Annotated[CleaningSettings, BeforeValidator(CleaningSettings.section)] = CleaningSettings()
     embeddings: Annotated[EmbeddingSettings, BeforeValidator(EmbeddingSettings.section)] = EmbeddingSettings()
     ontology: Annotated[TermSettings | None, BeforeValidator(TermSettings.section)] = None
+    learn_from_terms: bool = False
+    similarity: tuple[GoldSet, ...] = ()
+    # Each model is written in those that can hold it. A fastText .bin is 8 MB a dimension, so it is opt-in.
+    formats: OneOrMore[Annotated[str, AfterValidator(_target)]] = ("word2vec", "bpemb")
+    include_corpus: bool = False
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.learn_from_terms and not self.ontology:
+            raise ValueError("`learn_from_terms` needs terms: give the recipe an `ontology`")
+        if self.include_corpus and self.corpus.domain == "clinical":
+            raise ValueError("clinical text never enters a release: remove `include_corpus`")
+        for source in self.corpus.sources:
+            if self.include_corpus and not source.redistributable:
+                raise ValueError(
+                    f"source '{source.name}' is not marked `redistributable`: remove `include_corpus`"
+                )
+        return self
+
+    def resolved(self) -> dict[str, Any]:
+        """Every setting, fit to publish: no folder of this machine, and nothing that names clinical input."""
+        values = self.model_dump(mode="json", exclude_none=True)
+        if self.corpus.domain == "biomedical":
+            return _located(values, hide=False)
+        corpus = values["corpus"]
+        corpus["sources"] = [
+            {"name": f"source {number}", "paths": [_WITHHELD], **source.model_dump(include=_DECLARED)}
+            for number, source in enumerate(self.corpus.sources, 1)
+        ]
+        if corpus.get("patient") not in ("folder", "document"):
+            corpus["patient"] = _WITHHELD
+        return _located(values, hide=True)
+
+
+_WITHHELD = "withheld"
+_DECLARED = {"licence", "credit", "redistributable"}
+
+
+def _located(value: Any, hide: bool, key: str = "") -> Any:
+    """Paths as bare names, and addresses without the passwords or tokens that they may hold."""
+    if isinstance(value, dict):
+        return {name: _located(each, hide, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_located(each, hide, key) for each in value]
+    if key in ("path", "paths", "exclude"):
+        return _WITHHELD if hide else Path(value).name
+    return _shown(value) if key == "url" else value

@@ -1,0 +1,1 @@
+"""Programs that use what a release holds, and adapters for other libraries."""

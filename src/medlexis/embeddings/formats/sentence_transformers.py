@@ -1,0 +1,45 @@
+"""A static sentence-transformers model: a BPE model as a Hugging Face tokenizer, and its vectors."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save
+
+from medlexis.core.files import write_json
+from medlexis.embeddings.vectors import Vectors
+
+_MODULE = {"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.StaticEmbedding"}
+
+
+def write_sentence_transformers(vectors: Vectors, folder: Path) -> None:
+    table = vectors.word_table(np.arange(len(vectors)))
+    (folder / "model.safetensors").write_bytes(save({"embedding.weight": table}))
+    write_json(folder / "tokenizer.json", _tokenizer(vectors))
+    write_json(folder / "modules.json", [_MODULE])
+    write_json(folder / "config_sentence_transformers.json", {"similarity_fn_name": "cosine"})
+
+
+def _tokenizer(vectors: Vectors) -> dict[str, Any]:
+    numbers = {piece: number for number, piece in enumerate(vectors.words)}
+    unknown, *pieces = vectors.words
+    # SentencePiece joins any two neighbours that spell a piece, the earliest piece first.
+    merges = [
+        (piece[:at], piece[at:])
+        for piece in pieces
+        for at in range(1, len(piece))
+        if piece[:at] in numbers and piece[at:] in numbers
+    ]
+    word_start = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
+    normalisers = [
+        *([{"type": "Lowercase"}] if vectors.tokeniser.case == "uncased" else []),
+        {"type": "NFC"},
+        {"type": "Replace", "pattern": {"Regex": r"[\x00\x1c-\x1f]"}, "content": " "},
+    ]
+    return {
+        "version": "1.0",
+        "normalizer": {"type": "Sequence", "normalizers": normalisers},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "WhitespaceSplit"}, word_start]},
+        "decoder": word_start,
+        "model": {"type": "BPE", "unk_token": unknown, "fuse_unk": True, "vocab": numbers, "merges": merges},
+    }

@@ -1,0 +1,60 @@
+"""A spaCy pipeline with our vectors and tokeniser. Loading it needs only spaCy."""
+
+import unicodedata
+from itertools import product
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from medlexis.core.errors import MedlexisError
+from medlexis.core.tokeniser import _PATTERNS
+from medlexis.embeddings.vectors import Vectors
+
+_SHORT = 4  # Up to this many letters, a word may be written in any mix of cases: pH, IgG, HbA1c.
+_MOST_SPELLINGS = 128
+
+
+def write_spacy(vectors: Vectors, folder: Path) -> None:
+    try:
+        import spacy
+        from spacy.strings import get_string_id
+    except ImportError:
+        raise MedlexisError("spaCy is not installed: install medlexis with its `spacy` extra") from None
+
+    languages = vectors.manifest["languages"]
+    pipeline = spacy.blank(languages[0] if len(languages) == 1 else "xx")
+    vocabulary = pipeline.vocab
+    # Each match of an infix pattern becomes a token, and ours matches every token.
+    pattern = _PATTERNS[vectors.tokeniser.split]
+    pipeline.tokenizer = spacy.tokenizer.Tokenizer(vocabulary, rules={}, infix_finditer=pattern.finditer)
+    # spaCy can look words up in lower case, but forgets that on saving. So other spellings share the row.
+    rows = {}
+    for row, word in enumerate(vectors.words):
+        for spelling in _cases(word) if vectors.tokeniser.case == "uncased" else [word]:
+            if vectors.tokeniser.normalise(spelling) == word:
+                rows[get_string_id(unicodedata.normalize("NFD", spelling))] = row
+                rows[get_string_id(spelling)] = row
+        # `most_similar` names a row by its last key.
+        rows.pop(key := vocabulary.strings.add(word), None)
+        rows[key] = row
+    table = vectors.word_table(np.arange(len(vectors)))
+    vocabulary.vectors = spacy.vectors.Vectors(
+        strings=vocabulary.strings, data=table, name=vectors.folder.name
+    )
+    for key, row in rows.items():
+        vocabulary.vectors.add(key, row=row)
+    pipeline.to_disk(folder)
+
+
+def _cases(word: str) -> list[str]:
+    """The parts of a word with hyphens vary by themselves, as in SARS-CoV-2."""
+    parts = [
+        list(map("".join, product(*(dict.fromkeys((letter, letter.upper())) for letter in part))))
+        if sum(map(str.isalpha, part)) <= _SHORT
+        else [part, part.capitalize(), part.upper()]
+        for part in word.split("-")
+    ]
+    if prod(map(len, parts)) > _MOST_SPELLINGS:
+        return [word, word.capitalize(), word.title(), word.upper()]
+    return list(map("-".join, product(*parts)))

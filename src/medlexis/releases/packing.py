@@ -1,0 +1,104 @@
+"""Putting a build's parts into the release folder, with what describes them."""
+
+import shutil
+from pathlib import Path
+
+import tomli_w
+
+from medlexis.core.errors import MedlexisError
+from medlexis.core.files import remove
+from medlexis.core.fingerprints import fingerprint
+from medlexis.core.formats import MANIFEST, Manifest, read_manifest
+from medlexis.core.progress import log, progress
+from medlexis.core.workspace import open_workspace
+from medlexis.corpora.store import Corpus
+from medlexis.embeddings.convert import TARGETS, convert
+from medlexis.embeddings.settings import EmbeddingSettings
+from medlexis.privacy.thresholds import rounded
+from medlexis.releases.audit import REPORT, audit_files, write_audit
+from medlexis.releases.card import write_card
+from medlexis.releases.loading import AXES
+from medlexis.releases.recipe import Recipe
+from medlexis.releases.store import RELEASE
+
+# Raise this when the same parts give another release, as after a change to the card.
+_VERSION = 1
+
+
+def pack(recipe: Recipe, parts: dict[str, Path], work: Path, out: Path) -> bool:
+    """False if `out` already held this very release."""
+    manifests = {name: read_manifest(folder) or {} for name, folder in parts.items()}
+    corpus = Corpus(parts["corpus"])
+    facts, resolved = _facts(recipe, corpus, manifests), recipe.resolved()
+
+    def write(folder: Path) -> Manifest:
+        with progress("Packing", len(parts) - 1) as advance:
+            for name in (name for name in parts if name != "corpus"):
+                for file in (*manifests[name]["files"], MANIFEST):
+                    (folder / name / file).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(parts[name] / file, folder / name / file)
+                for to, path in facts["models"].get(name, {}).get("formats", {}).items():
+                    convert(parts[name], to=to, out=folder / path)
+                advance(detail=name)
+        if recipe.include_corpus:
+            with (folder / "corpus.jsonl").open("w", encoding="utf-8", newline="\n") as text:
+                text.writelines(corpus.export("jsonl"))
+        (folder / "recipe.toml").write_bytes(tomli_w.dumps(resolved).encode())
+        write_card(folder, facts)
+        if corpus.domain == "clinical":
+            _audit(folder, corpus, work / ".failed-audit")
+        return facts
+
+    key = fingerprint(_VERSION, resolved, manifests)
+    with open_workspace(work / ".packing") as workspace:
+        if stale := not workspace.is_current(out, key):
+            workspace.publish(out, RELEASE, key, write)
+    return stale
+
+
+def _audit(draft: Path, corpus: Corpus, on_failure: Path) -> None:
+    log.info("Auditing the release against its corpus")
+    result = audit_files(draft, corpus)
+    remove(on_failure)
+    write_audit(draft if result["passed"] else on_failure, result)
+    if not result["passed"]:
+        raise MedlexisError(
+            f"the release failed its privacy audit, and was not written: see {on_failure / REPORT}"
+        )
+
+
+def _public_counts(facts: Manifest, corpus: Corpus) -> Manifest:
+    """A clinical corpus's exact size could tell whether one patient is in it."""
+    hidden = ("documents", "sentences") if corpus.domain == "clinical" else ()
+    return facts | {unit: rounded(facts[unit]) for unit in hidden}
+
+
+def _facts(recipe: Recipe, corpus: Corpus, parts: dict[str, Manifest]) -> Manifest:
+    terms, usual = parts.get("terms"), EmbeddingSettings()
+    return recipe.facts(corpus.domain, corpus.languages) | {
+        "domain": corpus.domain,
+        "languages": {
+            lang: _public_counts(each, corpus) for lang, each in corpus.manifest["languages"].items()
+        },
+        "sources": [_public_counts(source, corpus) for source in corpus.manifest["sources"]],
+        "text_included": recipe.include_corpus,
+        "models": {
+            name: _model_facts(name, manifest, recipe.formats)
+            for name, manifest in parts.items()
+            if name.startswith("models/")
+        },
+        "preferred": {axis: getattr(usual, axis)[0] for axis in AXES},
+        "terms": terms and {key: terms[key] for key in ("languages", "sources", "redistributable")},
+        "similarity": parts.get("scores", {}).get("similarity", []),
+        "not_redistributable": [name for name, each in parts.items() if each.get("redistributable") is False],
+    }
+
+
+def _model_facts(name: str, manifest: Manifest, formats: tuple[str, ...]) -> Manifest:
+    settings, folder = manifest["settings"], name.replace("models/", "formats/", 1)
+    fitting = [to for to in formats if to in TARGETS and settings["kind"] in TARGETS[to].kinds]
+    return (
+        {axis: settings[axis] for axis in AXES}
+        | {key: manifest[key] for key in ("languages", "tokens", "words", "tokeniser")}
+        | {"formats": {to: f"{folder}/{to}{TARGETS[to].suffix}" for to in fitting}}
+    )

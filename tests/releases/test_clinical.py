@@ -1,0 +1,66 @@
+import hashlib
+import json
+import re
+
+import pytest
+
+import medlexis
+from medlexis.releases import packing
+
+PRIVATE = ("zuloaga", "historia_nhc", "texto_libre", "nota-77")
+
+
+@pytest.fixture(scope="module")
+def ward(built, tmp_path_factory):
+    """The demo's synthetic Spanish text as the notes of 100 patients, and its release."""
+    folder = tmp_path_factory.mktemp("zuloaga")
+    texts = [json.loads(line)["text"] for line in (built / "texts.jsonl").read_text().splitlines()[500:987]]
+    texts[0] += " El tratamiento de zuloaga sigue igual." * 9
+    notes = [
+        {"id": f"nota-77{at}", "texto_libre": text, "historia_nhc": at % 100} for at, text in enumerate(texts)
+    ]
+    (folder / "zuloaga.jsonl").write_text("\n".join(map(json.dumps, notes)))
+    build(folder, folder / "release", terms=[built / "demo.obo"], kind="word,bpe", bpe_size=200)
+    return folder
+
+
+def build(ward, out, **options):
+    reading = {"lang": "es", "domain": "clinical", "patient": "historia_nhc", "text_column": "texto_libre"}
+    return medlexis.build(ward / "zuloaga.jsonl", out=out, dim=8, epochs=1, **reading, **options)
+
+
+def test_nothing_private_reaches_a_clinical_release(cli, ward, contents):
+    cli("verify", ward / "release")
+    cli("audit", ward / "release", "--corpus", ward / "release.work" / "corpus")
+    corpus = medlexis.Corpus(ward / "release.work" / "corpus")
+    digests = [
+        hashlib.sha256(path.read_bytes()).hexdigest() for path in (ward / "zuloaga.jsonl", *corpus.parts)
+    ]
+    files = contents(ward / "release")
+    assert json.loads(files["audit.json"])["passed"]
+    for secret in (*PRIVATE, *digests):
+        assert not [name for name, data in files.items() if secret.encode() in data.lower()]
+    for count in corpus.manifest["languages"]["es"].values():
+        assert count % 10
+        for name in ("README.md", "manifest.json", "plots/sources.svg"):
+            assert not re.search(
+                rf"(\| |\"(documents|sentences)\": |>)({count}|{count:,})\b", files[name].decode()
+            )
+
+
+def test_a_failed_audit_writes_no_release(ward, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "write_card", lambda folder, _: (folder / "README.md").write_text("Zuloaga"))
+    with pytest.raises(medlexis.MedlexisError, match="failed its privacy audit") as raised:
+        build(ward, tmp_path / "release")
+    assert not (tmp_path / "release").exists()
+    report = tmp_path / "release.work" / ".failed-audit" / "audit.md"
+    assert str(report) in str(raised.value) and "README.md" in report.read_text()
+
+
+def test_upload_restricts_a_clinical_release_and_needs_its_audit(ward, tmp_path, monkeypatch):
+    options = {"licence": "CC-BY-4.0", "authors": "Hospital", "dry_run": True, "url": "http://127.0.0.1:9"}
+    release = build(ward, tmp_path / "audited").folder
+    assert medlexis.upload(release, **options).metadata["access_right"] == "restricted"
+    monkeypatch.setattr(packing, "write_audit", lambda *_: None)
+    with pytest.raises(medlexis.MedlexisError, match="no valid audit"):
+        medlexis.upload(build(ward, tmp_path / "unaudited").folder, **options)
