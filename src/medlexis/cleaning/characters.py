@@ -1,12 +1,9 @@
 """Text as arrays, and the kinds of character that kernels tell apart."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
-from medlexis.core.jit import kernel
+from medlexis.core.jit import kernel, lean_kernel
 
 LOWER, UPPER, LETTER, DIGIT, LATIN, CYRILLIC, GREEK, WHITE = (1 << bit for bit in range(8))
 BREAK, PUNCTUATION, FINAL, OPENING, CLOSING, QUOTE, DASH, PAUSE = (1 << bit for bit in range(8, 16))
@@ -56,30 +53,23 @@ def _kinds() -> np.ndarray:
 _KINDS = _kinds()
 
 
-def rule(function: Callable[..., Any]) -> Any:
-    """A kernel that makes no array, so it need not count references: that took most of a small one's time."""
-    compiled = kernel(function)
-    compiled.targetoptions["_nrt"] = False
-    return compiled
-
-
 @kernel
 def kind_of(code: int) -> int:
     return _KINDS[min(code, LAST)]
 
 
-@rule
+@lean_kernel
 def at(text: np.ndarray, index: int) -> int:
     """Beyond either end, a line break."""
     return int(text[index]) if 0 <= index < len(text) else NEWLINE
 
 
-@rule
+@lean_kernel
 def has(text: np.ndarray, index: int, kinds: int) -> bool:
     return kind_of(at(text, index)) & kinds != 0
 
 
-@rule
+@lean_kernel
 def skip(text: np.ndarray, index: int, kinds: int, most: int) -> int:
     """The end of the run of these kinds that starts at `index`."""
     limit = min(len(text), index + most)

@@ -19,10 +19,9 @@ from medlexis.cleaning.characters import (
     at,
     code_points,
     has,
-    rule,
     skip,
 )
-from medlexis.core.jit import kernel
+from medlexis.core.jit import kernel, lean_kernel
 
 _DELETED, _UNKNOWN, _BAR = 0, 0xFFFD, ord("|")
 _LONG_LINE = 40
@@ -77,7 +76,7 @@ def tidy(codes: np.ndarray) -> np.ndarray:
     return out[:end]
 
 
-@rule
+@lean_kernel
 def _multiplies(codes: np.ndarray, index: int) -> bool:
     """As in 5•10⁹ and mg•h."""
     return (
@@ -134,7 +133,7 @@ def _page_width(codes: np.ndarray, breaks: np.ndarray) -> int:
     return width
 
 
-@rule
+@lean_kernel
 def _continues(line: np.ndarray, rest: np.ndarray, width: int, after_blank: bool) -> bool:
     last = line[-1]
     if last == _BAR or rest[0] == _BAR or _starts_item(rest):
@@ -150,7 +149,7 @@ def _continues(line: np.ndarray, rest: np.ndarray, width: int, after_blank: bool
     return full or (wrapped and len(line) >= _LONG_LINE and not has(rest, 0, UPPER))
 
 
-@rule
+@lean_kernel
 def _starts_item(rest: np.ndarray) -> bool:
     """As with "- ", "b) ", "12) " and "3.1. "."""
     end = max(skip(rest, 0, DIGIT | FINAL, 12), skip(rest, 0, LETTER, 1))

@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from medlexis.cleaning.characters import CYRILLIC, LAST, LATIN, LETTER, code_points, kind_of, rule, text_of
+from medlexis.cleaning.characters import CYRILLIC, LAST, LATIN, LETTER, code_points, kind_of, text_of
 from medlexis.cleaning.layout import tidy, unwrap
+from medlexis.core.jit import lean_kernel
 
 # What one pass over a text looks for, so that each mending runs only where it may be needed.
 _LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _PAGE, _HYPHEN, _HAS_CYRILLIC = (1 << bit for bit in range(7))
@@ -154,7 +155,7 @@ _TWINS = np.zeros(LAST + 1, np.uint16)
 _TWINS[code_points(_LATIN_TWINS + _CYRILLIC_TWINS)] = code_points(_CYRILLIC_TWINS + _LATIN_TWINS)
 
 
-@rule
+@lean_kernel
 def _survey(codes: np.ndarray) -> int:
     found = before = np.uint16(0)
     for code in codes:
@@ -163,7 +164,7 @@ def _survey(codes: np.ndarray) -> int:
     return found | (before & _SECOND[32])
 
 
-@rule
+@lean_kernel
 def _unmix_scripts(codes: np.ndarray) -> int:
     """Write each word of Latin and Cyrillic letters in one script, if look-alikes allow. Counts the words."""
     mended = start = seen = 0
@@ -178,7 +179,7 @@ def _unmix_scripts(codes: np.ndarray) -> int:
     return mended
 
 
-@rule
+@lean_kernel
 def _unmix_word(word: np.ndarray) -> bool:
     fixed = latin = 0
     for code in word:

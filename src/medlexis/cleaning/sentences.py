@@ -30,10 +30,9 @@ from medlexis.cleaning.characters import (
     code_points,
     has,
     kind_of,
-    rule,
     skip,
 )
-from medlexis.core.jit import kernel
+from medlexis.core.jit import kernel, lean_kernel
 from medlexis.core.languages import language_facts
 
 # The lists in languages/<code>/sentences.toml.
@@ -66,7 +65,7 @@ def sentence_facts(lang: str) -> Facts:
     return keys, values, facts["longest_abbreviation"]
 
 
-@rule
+@lean_kernel
 def _hash(word: np.ndarray) -> int:
     value = 0
     for code in word:
@@ -74,7 +73,7 @@ def _hash(word: np.ndarray) -> int:
     return value
 
 
-@rule
+@lean_kernel
 def _lists_of(word: np.ndarray, keys: np.ndarray, lists: np.ndarray) -> int:
     key = _hash(word)
     low, high = 0, len(keys) - 1
@@ -112,7 +111,7 @@ def find_sentences(text: np.ndarray, keys: np.ndarray, lists: np.ndarray, longes
     return ends[:count].copy()
 
 
-@rule
+@lean_kernel
 def _parts_speech(text: np.ndarray, mark: int) -> bool:
     """In Russian, direct speech is a sentence apart from the words that report it."""
     if at(text, mark + 1) != SPACE:
@@ -131,7 +130,7 @@ def _parts_speech(text: np.ndarray, mark: int) -> bool:
     return spaces >= 3 and has(text, first, UPPER)
 
 
-@rule
+@lean_kernel
 def _end_after(
     text: np.ndarray, start: int, mark: int, keys: np.ndarray, lists: np.ndarray, longest: int
 ) -> int:
@@ -170,7 +169,7 @@ def _end_after(
     return end if ends else _NONE
 
 
-@rule
+@lean_kernel
 def _skip_citation(text: np.ndarray, index: int) -> int:
     """As in "was shown.[3, 4] The" and "was shown.12-14 The"."""
     if at(text, index - 1) != STOP or has(text, index - 2, DIGIT | WHITE):
@@ -189,7 +188,7 @@ def _skip_citation(text: np.ndarray, index: int) -> int:
     )
 
 
-@rule
+@lean_kernel
 def _skip_opening(text: np.ndarray, index: int) -> int:
     """Past quotes and brackets, a dash, a footnote's sign, or a panel's label such as "(a-c) "."""
     if at(text, index) == ord("(") and has(text, index + 1, LOWER) and not has(text, index + 2, LETTER):
@@ -202,7 +201,7 @@ def _skip_opening(text: np.ndarray, index: int) -> int:
     return skip(text, end + (end > index and at(text, end) == SPACE), OPENING, 3)
 
 
-@rule
+@lean_kernel
 def _is_glued(text: np.ndarray, mark: int) -> bool:
     """A space was lost, as in "normal.Se"."""
     word = (
@@ -211,13 +210,13 @@ def _is_glued(text: np.ndarray, mark: int) -> bool:
     return word and text[mark] == STOP and has(text, mark + 1, UPPER) and has(text, mark + 2, LOWER)
 
 
-@rule
+@lean_kernel
 def _is_symbol(word: np.ndarray) -> bool:
     """Names such as p53, mRNA and β-actin keep their small first letter at the start of a sentence."""
     return has(word, 0, GREEK) or has(word, skip(word, 0, LOWER, 4), UPPER | DIGIT)
 
 
-@rule
+@lean_kernel
 def _is_list_number(word: np.ndarray) -> bool:
     """As with 3.1, 11V, IV and b."""
     numeric = roman = True
@@ -227,7 +226,7 @@ def _is_list_number(word: np.ndarray) -> bool:
     return numeric or roman or len(word) == 1
 
 
-@rule
+@lean_kernel
 def _count_initials(word: np.ndarray) -> int:
     """Those of E, А.Б or J.-P; 0 for any other word."""
     count = index = 0

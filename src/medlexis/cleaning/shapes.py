@@ -19,8 +19,8 @@ from medlexis.cleaning.characters import (
     UPPER,
     has,
     kind_of,
-    rule,
 )
+from medlexis.core.jit import lean_kernel
 
 _SCRIPTS = LATIN | CYRILLIC
 
@@ -48,7 +48,7 @@ def measure_shapes(codes: np.ndarray, spans: np.ndarray) -> Shapes:
     return Shapes(*counts.T.copy())
 
 
-@rule
+@lean_kernel
 def _count(codes: np.ndarray, spans: np.ndarray, counts: np.ndarray) -> None:
     for sentence in range(len(counts)):
         out = counts[sentence]
@@ -90,7 +90,7 @@ def _count(codes: np.ndarray, spans: np.ndarray, counts: np.ndarray) -> None:
                 row = 0
 
 
-@rule
+@lean_kernel
 def _count_upsets(codes: np.ndarray, start: int, end: int) -> int:
     """Turns inside a token that words do not take. Names such as HbA1c, pT2 and mg/8h take few or none."""
     upsets = letters = 0

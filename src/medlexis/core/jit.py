@@ -6,16 +6,20 @@ from typing import Any
 import numba
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compiled once, then cached: beside the source or, if that is read-only, in the user's cache folder."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder can be written, as in a locked-down container.
         return numba.njit(**options)(function)
 
 
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """One that makes no array, so it need not count references: that can take most of a small one's time."""
+    return kernel(function, _nrt=False)
+
+
 def inlined(function: Callable[..., Any]) -> Any:
-    """A step of a hot loop. It is compiled into its caller, and cannot make arrays."""
-    options: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
-    return numba.njit(**options)(function)
+    """A lean step of a hot loop, compiled into its caller."""
+    return kernel(function, _nrt=False, forceinline=True)

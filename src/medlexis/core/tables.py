@@ -48,11 +48,9 @@ def scan_table(
     stream: BinaryIO, name: str, languages: Sequence[str], is_header: IsHeader | None = None
 ) -> Iterator[tuple[int, Row | str]]:
     """As `read_table`, but a malformed row is given as its cause, and reading goes on."""
-    read_sheets = {".xlsx": _xlsx_sheets, ".parquet": _parquet_sheets}.get(plain_suffix(name))
-    sheets = read_sheets(stream, name) if read_sheets else [_csv_lines(stream, name, languages, is_header)]
     found = False
     likeliest: list[str] = []
-    for sheet in sheets:
+    for sheet in _sheets(stream, name, languages, is_header):
         lines = filter(_holds_something, sheet)
         head = list(islice(lines, _HEAD))
         if (at := _find_header(head, is_header)) is not None:
@@ -62,6 +60,22 @@ def scan_table(
             likeliest = _names(head[at][1])
     if likeliest and not found:
         raise HeaderError(name, likeliest)
+
+
+def read_cells(stream: BinaryIO, name: str, languages: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Line numbers and the cells of each row that holds something, for tables that may have no header."""
+    for sheet in _sheets(stream, name, languages, None):
+        for number, cells in filter(_holds_something, sheet):
+            if isinstance(cells, str):
+                raise InputError(f"{name}, line {number}: {cells}")
+            yield number, cells
+
+
+def _sheets(
+    stream: BinaryIO, name: str, languages: Sequence[str], is_header: IsHeader | None
+) -> Iterable[Iterator[_Line]]:
+    read_sheets = {".xlsx": _xlsx_sheets, ".parquet": _parquet_sheets}.get(plain_suffix(name))
+    return read_sheets(stream, name) if read_sheets else [_csv_lines(stream, name, languages, is_header)]
 
 
 def cell_text(value: Any) -> str:

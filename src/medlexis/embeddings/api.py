@@ -2,15 +2,17 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from medlexis.core.document import Domain
 from medlexis.core.errors import UsageError
 from medlexis.core.progress import log
 from medlexis.core.settings import Language, OneOrMore, Settings
-from medlexis.corpora.store import Corpus
 from medlexis.embeddings.grid import TrainingText, train_grid
 from medlexis.embeddings.settings import EmbeddingSettings, Machine
+
+if TYPE_CHECKING:
+    from medlexis.corpora.store import Corpus
 
 PathArgument = str | PathLike[str]
 
@@ -21,7 +23,7 @@ class _Declared(Settings):
 
 
 def train(
-    corpus: Corpus | PathArgument | None = None,
+    corpus: "Corpus | PathArgument | None" = None,
     *,
     out: PathArgument,
     tokens: PathArgument | None = None,
@@ -35,6 +37,8 @@ def train(
     grid = (EmbeddingSettings.read(Path(recipe)) if recipe else EmbeddingSettings.of()).but(**options)
     languages = list(declared.lang or ())
     if corpus is not None and tokens is None:
+        from medlexis.corpora.store import Corpus  # Only a corpus needs Arrow, which is slow to import.
+
         corpus = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
         if declared.domain not in (None, corpus.domain):
             raise UsageError(f"{corpus.folder} is {corpus.domain}, not {declared.domain}: leave --domain out")
@@ -45,7 +49,7 @@ def train(
         text = TrainingText.of_tokens(Path(tokens), declared.domain, languages)
     else:
         raise UsageError("training needs one input: give a corpus, or --tokens FILE")
-    trained = train_grid(text, grid, machine, Path(out))
+    trained = train_grid(text.with_terms(Path(terms)) if terms else text, grid, machine, Path(out))
     if not any(trained.values()):
         log.info(f"{out} is up to date")
     return list(trained)

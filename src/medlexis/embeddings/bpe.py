@@ -8,14 +8,17 @@ from sentencepiece import SentencePieceTrainer
 
 from medlexis.core.errors import UsageError
 
+# Rarer words cost the learner memory, and are too few in all to decide a merge.
+_MOST_WORDS = 2_000_000
+
 
 def learn_bpe(words: Sequence[str], counts: np.ndarray, size: int) -> bytes:
-    """A SentencePiece model of `size` pieces, or fewer if the words run out of pairs to merge."""
+    """A SentencePiece model of `size` pieces, or fewer if pairs run out. Words come by falling count."""
     model = io.BytesIO()
     try:
         SentencePieceTrainer.train(
             sentence_iterator=(
-                f"{word}\t{count}" for word, count in zip(words, counts.tolist(), strict=True)
+                f"{word}\t{count}" for word, count in zip(words, counts[:_MOST_WORDS].tolist(), strict=False)
             ),
             input_format="tsv",
             model_writer=model,

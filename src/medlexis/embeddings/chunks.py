@@ -8,19 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from medlexis.core.decoding import open_bytes, open_text
+from medlexis.core.decoding import open_bytes, utf8_blocks
 from medlexis.core.languages import supported_languages
 from medlexis.core.workspace import Stage
-from medlexis.corpora.store import read_part
-from medlexis.embeddings.store import read_lines, write_lines
+from medlexis.embeddings.numbering import SENTENCE_END, Numbering
+from medlexis.embeddings.store import read_lines
 
-SENTENCE_END = -1
-_CHARACTERS_AT_ONCE = 2**21
-_SENTENCES_AT_ONCE = 2**14
 _IDS_AT_ONCE = 2**19
+_DOCUMENTS_AT_ONCE = 256
 
 
 class Chunks:
@@ -28,8 +24,10 @@ class Chunks:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.texts = read_lines(folder / "chunks.txt")
         self.counts = np.load(folder / "counts.npy")
+
+    def texts(self) -> list[str]:
+        return read_lines(self.folder / "chunks.txt")
 
     def ids(self) -> Iterator[np.ndarray]:
         with (self.folder / "ids").open("rb") as file:
@@ -37,49 +35,49 @@ class Chunks:
                 yield ids
 
 
-def _write(out: Path, blocks: Iterable[tuple[list[str], Iterable[np.ndarray]]]) -> None:
-    """Each block has chunks of its own, and ids that point into those."""
+def _write(out: Path, numbering: Numbering, id_arrays: Iterable[np.ndarray]) -> None:
     out.mkdir()
-    numbers: dict[str, int] = {}
-    counts = np.zeros(0, np.int64)
     with (out / "ids").open("wb") as file:
-        for texts, id_arrays in blocks:
-            renumber = np.array([*(numbers.setdefault(text, len(numbers)) for text in texts), -1], np.int32)
-            counts = np.pad(counts, (0, len(numbers) - len(counts)))
-            for ids in id_arrays:
-                file.write(renumber[ids])
-                counts[renumber[:-1]] += np.bincount(ids + 1, minlength=len(renumber))[1:]
-    write_lines(out / "chunks.txt", numbers)
-    np.save(out / "counts.npy", counts)
+        for ids in id_arrays:
+            file.write(ids.data)
+            np.add.at(numbering.counts, ids[ids != SENTENCE_END], 1)
+    (out / "chunks.txt").write_bytes(numbering.lines())
+    np.save(out / "counts.npy", numbering.counts[: len(numbering)])
 
 
-def _number(sentences: pa.Array) -> tuple[list[str], list[np.ndarray]]:
-    split = pc.ascii_split_whitespace(sentences)
-    encoded = split.flatten().dictionary_encode()
-    ids, ends = np.from_dlpack(encoded.indices), np.from_dlpack(split.offsets)[1:]
-    return encoded.dictionary.to_pylist(), [np.insert(ids, ends, SENTENCE_END)]
-
-
-def write_sentences(out: Path, sentences: pa.Array) -> None:
-    starts = range(0, len(sentences), _SENTENCES_AT_ONCE)
-    _write(out, (_number(sentences.slice(at, _SENTENCES_AT_ONCE)) for at in starts))
+def write_chunks(out: Path, blocks: Iterable[bytes]) -> None:
+    """Each block is whole lines of UTF-8, a sentence a line."""
+    numbering = Numbering()
+    _write(out, numbering, map(numbering, blocks))
 
 
 def _from_corpus_part(out: Path, part: Path, languages: Sequence[str]) -> None:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from medlexis.corpora.store import read_part
+
     table = read_part(part, ["lang", "sentences"])
-    wanted = table["sentences"].filter(pc.is_in(table["lang"], pa.array(languages)))
-    write_sentences(out, wanted.combine_chunks().flatten())
+    wanted = table.filter(pc.is_in(table["lang"], pa.array(languages)))
+    documents = pc.binary_join(wanted["sentences"], "\n")
+    texts = documents.cast(pa.binary()).to_pylist()
+    starts = range(0, len(texts), _DOCUMENTS_AT_ONCE)
+    write_chunks(out, (b"\n".join([*texts[at : at + _DOCUMENTS_AT_ONCE], b""]) for at in starts))
 
 
 def _from_token_file(out: Path, path: Path) -> None:
     with open_bytes(path) as stream:
-        text = open_text(stream, supported_languages())
-        blocks = iter(lambda: text.readlines(_CHARACTERS_AT_ONCE), [])
-        _write(out, (_number(pa.array(lines)) for lines in blocks))
+        write_chunks(out, utf8_blocks(stream, supported_languages()))
 
 
 def _merge(out: Path, folders: Sequence[Path]) -> None:
-    _write(out, ((chunks.texts, chunks.ids()) for chunks in map(Chunks, folders)))
+    numbering = Numbering()
+
+    def renumbered(folder: Path) -> Iterator[np.ndarray]:
+        numbers = numbering((folder / "chunks.txt").read_bytes().replace(b"\n", b" "))
+        return map(np.append(numbers, np.int32(SENTENCE_END)).take, Chunks(folder).ids())
+
+    _write(out, numbering, (ids for folder in folders for ids in renumbered(folder)))
 
 
 PART_CHUNKS = Stage("part-chunks", 1, _from_corpus_part)

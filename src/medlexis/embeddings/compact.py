@@ -21,7 +21,7 @@ class CompactSettings(Settings):
     precision: Literal["int8", "float16"] = "int8"
     words: PositiveInt | None = None
     # The share of n-gram rows to keep. Those of the most frequent words come first.
-    ngrams: Annotated[float, Field(ge=0, le=1)] = 0.5
+    ngrams: Annotated[float, Field(ge=0, le=1)] = 0.25
 
 
 def compact(model: str | PathLike[str], *, out: str | PathLike[str], **options: Any) -> Vectors:

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from medlexis.core.jit import inlined, kernel
+from medlexis.core.jit import inlined, kernel, lean_kernel
 from medlexis.embeddings.schedule import Job, Sampling
 from medlexis.embeddings.settings import ModelSettings
 from medlexis.embeddings.simd import (
+    add_into,
     add_scaled,
-    add_shorts,
+    add_shorts_into,
     as_rows,
     dot,
     load,
@@ -51,7 +52,9 @@ class _Scratch(NamedTuple):
 
 
 class CpuEngine:
-    def __init__(self, weights: Weights, subwords: Subwords, sampling: Sampling, settings: ModelSettings):
+    def __init__(
+        self, weights: Weights, subwords: Subwords, sampling: Sampling, settings: ModelSettings
+    ) -> None:
         self._weights, self._subwords, self._sampling, self._settings = weights, subwords, sampling, settings
         self._dithers = zero_matrix(_DITHERS, settings.dim)
         # Each column averages exactly one half. A common n-gram would sum any bias over millions of updates.
@@ -75,7 +78,7 @@ class CpuEngine:
         return (_cbow if settings.model == "cbow" else _skipgram)(
             *map(as_rows, self._weights),
             self._subwords,
-            *subsample(tokens, self._sampling.keep, job.seed),
+            *subsample(tokens, self._sampling.keep, settings.across_sentences, job.seed),
             self._sampling.noise,
             scratch,
             settings.window,
@@ -93,13 +96,13 @@ def _random(seed: int, position: int) -> Any:
 
 
 @kernel
-def subsample(tokens: np.ndarray, keep: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def subsample(tokens: np.ndarray, keep: np.ndarray, across: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The tokens that stay, and the number of each one's sentence."""
     words, sentences = np.empty(len(tokens), np.uint32), np.empty(len(tokens), np.uint32)
     size = sentence = 0
     for position, token in enumerate(tokens):
         words[index(size)], sentences[index(size)] = token, sentence
-        sentence += token < 0
+        sentence += token < 0 and not across
         size += _random(~seed, position) >> index(33) < keep[token]
     return words[:size], sentences[:size]
 
@@ -107,7 +110,7 @@ def subsample(tokens: np.ndarray, keep: np.ndarray, seed: int) -> tuple[np.ndarr
 @inlined
 def _context(sentences: np.ndarray, centre: int, window: int, bits: Any) -> tuple[int, int]:
     """The first and last position of a window of random radius."""
-    radius = 1 + np.int64((bits >> index(32)) * index(window) >> index(32))
+    radius: Any = 1 + np.int64((bits >> index(32)) * index(window) >> index(32))
     first, last = max(0, centre - radius), min(len(sentences) - 1, centre + radius)
     while sentences[index(first)] != sentences[index(centre)]:
         first += 1
@@ -133,7 +136,7 @@ def _word_vector(inputs: np.ndarray, subwords: Subwords, word: int) -> Any:
 def _add_to_word(inputs: np.ndarray, subwords: Subwords, word: int, change: Any, dither: Any) -> None:
     steps = round_down(add_scaled(dither, STEPS_PER_UNIT, change))
     for entry in _entries(subwords, word):
-        store(inputs, subwords.rows[entry], add_shorts(load(inputs, subwords.rows[entry]), steps))
+        add_shorts_into(inputs, subwords.rows[entry], steps)
 
 
 @inlined
@@ -175,13 +178,13 @@ def _learn(
         loss += _LOSS[step]
     gradient = zero_row(outputs)
     for at in range(index(len(scratch.targets))):
-        row = load(outputs, scratch.targets[at])
-        gradient = add_scaled(gradient, scratch.steps[at], row)
-        store(outputs, scratch.targets[at], add_scaled(row, scratch.steps[at], hidden))
+        gradient = add_scaled(gradient, scratch.steps[at], load(outputs, scratch.targets[at]))
+    for at in range(index(len(scratch.targets))):
+        add_into(outputs, scratch.targets[at], scratch.steps[at], hidden)
     return gradient, loss
 
 
-@kernel
+@lean_kernel
 def _skipgram(
     inputs: np.ndarray,
     outputs: np.ndarray,
@@ -221,7 +224,7 @@ def _skipgram(
     return loss, pairs * (1 + negatives)
 
 
-@kernel
+@lean_kernel
 def _cbow(
     inputs: np.ndarray,
     outputs: np.ndarray,
@@ -259,8 +262,7 @@ def _cbow(
             rate = rates[0] + (rates[1] - rates[0]) * centre / len(words)
             gradient, lost = _learn(outputs, hidden, words[index(centre)], noise, cursor, rate, scratch)
             for position in range(first, last + 1):
-                vector = load(scratch.current, position & slots)
-                store(scratch.current, position & slots, add_scaled(vector, position != centre, gradient))
+                add_into(scratch.current, position & slots, position != centre, gradient)
             loss += lost
             centres += 1
         if leaving >= 0:
@@ -270,7 +272,7 @@ def _cbow(
     return loss, centres * (1 + negatives)
 
 
-@kernel
+@lean_kernel
 def _compose(inputs: np.ndarray, subwords: Subwords, words: np.ndarray, vectors: np.ndarray) -> None:
     for at, word in enumerate(words):
         store(vectors, at, _word_vector(inputs, subwords, word))

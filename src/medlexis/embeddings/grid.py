@@ -1,9 +1,10 @@
 """From text to a folder of models. What several models share is done once."""
 
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from medlexis.core.document import Domain
 from medlexis.core.errors import InputError, MedlexisError, UsageError, suggest
@@ -12,7 +13,6 @@ from medlexis.core.formats import Manifest
 from medlexis.core.progress import log
 from medlexis.core.tokeniser import Tokeniser
 from medlexis.core.workspace import WORK_FOLDER, Task, Workspace, check_output, open_workspace
-from medlexis.corpora.store import Corpus
 from medlexis.embeddings.chunks import FILE_CHUNKS, MERGED_CHUNKS, PART_CHUNKS
 from medlexis.embeddings.memory import available_threads, check_fits, needed_bytes
 from medlexis.embeddings.refine import refined
@@ -20,6 +20,9 @@ from medlexis.embeddings.settings import EmbeddingSettings, Machine, ModelSettin
 from medlexis.embeddings.store import BPE_MODEL, MODEL, write_vectors
 from medlexis.embeddings.stream import STREAM, TokenStream
 from medlexis.embeddings.trainer import train_model
+
+if TYPE_CHECKING:
+    from medlexis.corpora.store import Corpus
 
 # Raise this when the same text and settings give other vectors.
 _TRAINER_VERSION = 1
@@ -41,9 +44,10 @@ class TrainingText:
     domain: Domain
     languages: list[str]
     pretokenised: bool = False
+    redistributable: bool = True  # False once it holds terms that may not be passed on.
 
     @classmethod
-    def of_corpus(cls, corpus: Corpus, languages: list[str] | None = None) -> "TrainingText":
+    def of_corpus(cls, corpus: "Corpus", languages: list[str] | None = None) -> "TrainingText":
         languages = languages or corpus.languages
         for lang in set(languages) - set(corpus.languages):
             raise UsageError(f"{corpus.folder} has no text in '{lang}': {suggest(lang, corpus.languages)}")
@@ -64,6 +68,20 @@ class TrainingText:
         if not path.is_file():
             raise InputError(f"{path} is not a file: check the path")
         return cls([FILE_CHUNKS.task(path, depends_on=file_digest(path))], domain, languages or [], True)
+
+    def with_terms(self, folder: Path) -> "TrainingText":
+        from medlexis.embeddings.term_text import TERM_CHUNKS
+        from medlexis.ontology.store import TermTable
+
+        if self.domain == "clinical":
+            raise UsageError(
+                "a clinical model holds only words that several patients share: leave --terms out"
+            )
+        if not self.languages:
+            raise UsageError("--terms with --tokens needs the text's language: add --lang")
+        manifest, options = TermTable(folder).manifest, (self.languages, self.pretokenised)
+        shard = TERM_CHUNKS.task(folder.absolute(), *options, depends_on=(manifest, options))
+        return replace(self, shards=[*self.shards, shard], redistributable=manifest["redistributable"])
 
     def tokeniser(self, model: ModelSettings) -> Tokeniser:
         if model.kind == "bpe":
@@ -133,6 +151,7 @@ def _train(
     return {
         "domain": text.domain,
         "languages": text.languages,
+        "redistributable": text.redistributable,
         "tokens": tokens,
         "words": size,
         "settings": model.model_dump(),

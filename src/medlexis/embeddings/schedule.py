@@ -36,7 +36,7 @@ def sampling_tables(stream: TokenStream, settings: ModelSettings) -> Sampling:
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """Segments of the token stream to train on. It depends on nothing but the weights, so a run can resume."""
+    """Segments of the token stream to train on. Jobs share nothing but the weights, so a run can resume."""
 
     segments: np.ndarray
     end: int

@@ -28,6 +28,7 @@ class ModelSettings(Settings):
     bpe_size: int
     epochs: int = 5
     window: int = 5
+    across_sentences: bool = False  # Whether a window reaches into the sentences beside it.
     negatives: int = 5
     lr: float = 0.05
     subsample: float = 1e-4
@@ -47,9 +48,10 @@ _THRESHOLDS = {
     "biomedical": {"min_count": 1, "bpe_size": 10_000},
     "clinical": {"min_count": 4, "bpe_size": 8_000},
 }
-_BEST: dict[str, dict[str, object]] = {
-    "skipgram": {"refine": True},
-    "cbow": {"refine": True},
+_WIDE: dict[str, object] = {"window": 20, "across_sentences": True, "refine": True}
+_BEST = {
+    "skipgram": _WIDE | {"epochs": 10, "negatives": 2},
+    "cbow": _WIDE | {"epochs": 15, "lr": 0.1, "shortest_ngram": 5},
 }
 
 

@@ -5,16 +5,18 @@ kernel for each width. LLVM maps the 16-lane vectors onto AVX-512, AVX2 or NEON.
 """
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from medlexis.embeddings.weights import CACHE_LINE, LANES
+
+intrinsic: Any = extending.intrinsic  # Callers leave out the first argument, which its own type does not say.
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -87,13 +89,11 @@ def zero_row(_: Any, matrix: Any) -> Any:
 
 @intrinsic
 def load(_: Any, matrix: Any, index: Any) -> Any:
-    row = Row.of(matrix)
-
     def generate(context: Any, builder: Any, *call: Any) -> Any:
         places = _addresses(context, builder, *call)
-        return cgutils.pack_array(builder, [builder.load(place, align=row.vector_bytes) for place in places])
+        return cgutils.pack_array(builder, [builder.load(place) for place in places])
 
-    return row(matrix, index), generate
+    return Row.of(matrix)(matrix, index), generate
 
 
 @intrinsic
@@ -101,7 +101,7 @@ def store(_: Any, matrix: Any, index: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         places = _addresses(context, builder, signature, arguments)
         for vector, place in zip(cgutils.unpack_tuple(builder, arguments[2]), places, strict=True):
-            builder.store(vector, place, align=row.vector_bytes)
+            builder.store(vector, place)
 
     return types.void(matrix, index, row), generate
 
@@ -118,21 +118,53 @@ def prefetch(_: Any, matrix: Any, index: Any) -> Any:
     return types.void(matrix, index), generate
 
 
+def _scaled_adder(context: Any, builder: Any, factor: Any, factor_type: Any) -> Callable[[Any, Any], Any]:
+    number = context.cast(builder, factor, factor_type, types.float32)
+    factors = _shuffle(builder, builder.insert_element(_FLOATS(None), number, _INT(0)), [0] * LANES)
+
+    def add(a: Any, b: Any) -> Any:
+        floats = b if b.type == _FLOATS else builder.sitofp(b, _FLOATS)
+        return _call(builder, "llvm.fmuladd.v16f32", factors, floats, a)
+
+    return add
+
+
+def _update(builder: Any, places: list[Any], row: Any, operation: Callable[[Any, Any], Any]) -> None:
+    """A vector at a time: two wide rows do not fit in the registers together."""
+    for place, vector in zip(places, cgutils.unpack_tuple(builder, row), strict=True):
+        builder.store(operation(builder.load(place), vector), place)
+
+
 @intrinsic
 def add_scaled(_: Any, row: Any, factor: Any, other: Any) -> Any:
     """row + factor * other, where `other` may hold floats or shorts."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        number = context.cast(builder, arguments[1], factor, types.float32)
-        factors = _shuffle(builder, builder.insert_element(_FLOATS(None), number, _INT(0)), [0] * LANES)
-
-        def add(a: Any, b: Any) -> Any:
-            floats = b if b.type == _FLOATS else builder.sitofp(b, _FLOATS)
-            return _call(builder, "llvm.fmuladd.v16f32", factors, floats, a)
-
-        return _each(builder, add, arguments[0], arguments[2])
+        return _each(builder, _scaled_adder(context, builder, arguments[1], factor), *arguments[::2])
 
     return row(row, factor, other), generate
+
+
+@intrinsic
+def add_into(_: Any, matrix: Any, index: Any, factor: Any, row: Any) -> Any:
+    """matrix[index] += factor * row"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        add = _scaled_adder(context, builder, arguments[2], factor)
+        _update(builder, _addresses(context, builder, signature, arguments), arguments[3], add)
+
+    return types.void(matrix, index, factor, row), generate
+
+
+@intrinsic
+def add_shorts_into(_: Any, matrix: Any, index: Any, row: Any) -> Any:
+    """matrix[index] += row, where a sum that would overflow stays at the limit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        add = partial(_call, builder, "llvm.sadd.sat.v16i16")
+        _update(builder, _addresses(context, builder, signature, arguments), arguments[2], add)
+
+    return types.void(matrix, index, row), generate
 
 
 @intrinsic
@@ -146,16 +178,6 @@ def round_down(_: Any, row: Any) -> Any:
         return _each(builder, convert, *arguments)
 
     return Row(row.vectors, types.int16)(row), generate
-
-
-@intrinsic
-def add_shorts(_: Any, row: Any, other: Any) -> Any:
-    """A sum that would overflow stays at the limit."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _each(builder, lambda a, b: _call(builder, "llvm.sadd.sat.v16i16", a, b), *arguments)
-
-    return row(row, other), generate
 
 
 @intrinsic

@@ -85,7 +85,7 @@ class Table:
                 if precision == "int8":
                     scales.append(np.maximum(np.abs(vectors).max(axis=1), np.float32(1e-30)) / 127)
                     vectors = np.rint(vectors / scales[-1][:, None])
-                file.write(np.ascontiguousarray(vectors, precision))
+                file.write(np.ascontiguousarray(vectors, precision).data)
         if precision == "int8":
             np.save(folder / f"{name}-scales.npy", np.concatenate(scales))
 
@@ -109,4 +109,5 @@ def write_vectors(
     buckets = np.flatnonzero(bucket_rows >= 0).astype(np.uint32)
     used = np.bincount(bucket_rows[buckets]) > 0
     Index.write(folder, "ngram", buckets, np.cumsum(used)[bucket_rows[buckets]] - 1)
-    Table.write(folder, "ngram", ngram_vectors, np.flatnonzero(used), dim, precision)
+    # N-gram rows are most of a model and serve only unseen words, as means, so half precision is ample.
+    Table.write(folder, "ngram", ngram_vectors, np.flatnonzero(used), dim, precision.replace("32", "16"))

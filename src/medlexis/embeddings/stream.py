@@ -13,7 +13,8 @@ from medlexis.core.files import write_json
 from medlexis.core.jit import kernel
 from medlexis.core.tokeniser import Tokeniser
 from medlexis.core.workspace import Stage
-from medlexis.embeddings.chunks import SENTENCE_END, Chunks
+from medlexis.embeddings.chunks import Chunks
+from medlexis.embeddings.numbering import SENTENCE_END
 from medlexis.embeddings.store import BPE_MODEL, COUNTS, WORDS, read_lines, write_lines
 
 # The unit of shuffling: long enough that few windows are cut at its ends.
@@ -51,7 +52,7 @@ class _Split(NamedTuple):
         lengths = np.fromiter(map(len, lists), np.int32, len(lists))
         return cls(lengths, np.fromiter(map(number, chain.from_iterable(lists)), np.int32))
 
-    def count(self, text_counts: np.ndarray, units: int) -> np.ndarray:
+    def unit_counts(self, text_counts: np.ndarray, units: int) -> np.ndarray:
         return np.bincount(self.units, np.repeat(text_counts, self.lengths), units).astype(np.int64)
 
     def applied(self, id_arrays: Iterable[np.ndarray]) -> Iterable[np.ndarray]:
@@ -79,8 +80,10 @@ def _expand(ids: np.ndarray, starts: np.ndarray, units: np.ndarray) -> np.ndarra
 def _vocabulary(chunks: Chunks, tokeniser: Tokeniser, min_count: int) -> tuple[list[str], np.ndarray, _Split]:
     """The words by falling count, their counts, and each chunk's words."""
     numbers: dict[str, int] = {}
-    split = _Split.of(list(map(tokeniser, chunks.texts)), lambda word: numbers.setdefault(word, len(numbers)))
-    words, counts = list(numbers), split.count(chunks.counts, len(numbers))
+    split = _Split.of(
+        list(map(tokeniser, chunks.texts())), lambda word: numbers.setdefault(word, len(numbers))
+    )
+    words, counts = list(numbers), split.unit_counts(chunks.counts, len(numbers))
     fit = np.fromiter(map(len, words), np.int64, len(words)) <= LONGEST_WORD
     kept = np.flatnonzero(fit & (counts >= min_count))
     kept = kept[np.argsort(-counts[kept], kind="stable")]
@@ -107,12 +110,12 @@ def _write(out: Path, folder: Path, tokeniser: Tokeniser, min_count: int, bpe_si
         (out / BPE_MODEL).write_bytes(model := learn_bpe(words, counts, bpe_size))
         pieces = SentencePieceProcessor(model_proto=model)
         split = _Split.of(pieces.encode(words))
-        words, counts = pieces.id_to_piece(list(range(len(pieces)))), split.count(counts, len(pieces))
+        words, counts = pieces.id_to_piece(list(range(len(pieces)))), split.unit_counts(counts, len(pieces))
         id_arrays, corpus_tokens = split.applied(id_arrays), counts.sum()
     with (out / "ids").open("wb") as file:
         for ids in id_arrays:
-            file.write(ids)
-        file.write(np.full(-(file.tell() // 4) % SEGMENT, SENTENCE_END, np.int32))
+            file.write(ids.data)
+        file.write(np.full(-(file.tell() // 4) % SEGMENT, SENTENCE_END, np.int32).data)
     write_lines(out / WORDS, words)
     np.save(out / COUNTS, counts)
     write_json(out / "stream.json", {"corpus_tokens": int(corpus_tokens)})

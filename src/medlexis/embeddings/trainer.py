@@ -105,7 +105,7 @@ def _check(stable: bool, settings: ModelSettings) -> None:
 def _save(checkpoint: Path, weights: Weights, done: int) -> None:
     with atomic(checkpoint) as draft, draft.open("wb") as file:
         for array in (np.array([done], np.int64), *weights):
-            file.write(array)
+            file.write(array.data)
 
 
 def _resume(checkpoint: Path, weights: Weights) -> int:
@@ -114,5 +114,5 @@ def _resume(checkpoint: Path, weights: Weights) -> int:
     if checkpoint.exists() and checkpoint.stat().st_size == sum(array.nbytes for array in (done, *weights)):
         with checkpoint.open("rb") as file:
             for array in (done, *weights):
-                file.readinto(array)
+                file.readinto(array.data)
     return int(done[0])

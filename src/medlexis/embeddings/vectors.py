@@ -85,7 +85,7 @@ class Vectors:
         rows = self.word_index.find(word_keys(tokens))
         vectors = self.word_table(rows)
         if len(unseen := np.flatnonzero(rows < 0)):
-            sums, counts = self.ngram_sums([tokens[at] for at in unseen])
+            sums, counts = self.ngram_sums([tokens[at] for at in unseen.tolist()])
             vectors[unseen] = sums / np.maximum(counts, 1)[:, None]
         return vectors
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from medlexis.core.decoding import open_bytes
 from medlexis.core.errors import InputError
 from medlexis.core.languages import supported_languages
-from medlexis.core.tables import _csv_lines
+from medlexis.core.tables import read_cells
 
 _COLUMNS = (
     {"term1", "word1"},
@@ -41,7 +41,7 @@ def read_pairs(path: Path) -> list[RatedPair]:
     pairs: list[RatedPair] = []
     columns = [0, 1, 2]
     with open_bytes(path) as stream:
-        for line, cells in _csv_lines(stream, path.name, supported_languages(), None):
+        for line, cells in read_cells(stream, path.name, supported_languages()):
             first, second, rating = (cells[at].strip() if at < len(cells) else "" for at in columns)
             if first and second and math.isfinite(_number(rating)):
                 pairs.append(RatedPair(first, second, _number(rating)))

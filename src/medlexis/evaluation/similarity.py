@@ -29,7 +29,7 @@ class Correlation(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Similarity:
-    """`coverage` is the share of `pairs` that this model knows; `scored` counts those that all compared know."""
+    """`coverage` is the share of `pairs` that this model knows; `scored` counts those that all know."""
 
     model: str
     gold: str
@@ -41,7 +41,7 @@ class Similarity:
 
 
 def term_vectors(model: Path, terms: Sequence[str]) -> dict[str, np.ndarray]:
-    """The mean vector of each term whose words are all in the vocabulary: in lower case, or else as written."""
+    """The mean vector of each term whose words are all known: in lower case, or else as written."""
     tokenise = Tokeniser("cased")
     spellings = {term: [tokenise(term.lower()), tokenise(term)] for term in terms}
     wanted = {word for choices in spellings.values() for words in choices for word in words}

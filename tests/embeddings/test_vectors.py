@@ -1,0 +1,110 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import fasttext
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+from gensim.models.fasttext import load_facebook_vectors
+
+import medlexis
+
+SEEN, UNSEEN = ["fiebre", "año", "печень", "10⁹"], ["infecciones", "печени", "años", "x"]
+
+
+@pytest.fixture(scope="module")
+def vectors(models):
+    return medlexis.load(models["best", "word", "skipgram"])
+
+
+@pytest.mark.parametrize("name", ["paper", "best", "compact"])
+def test_fasttext_and_gensim_return_our_vectors(cli, models, tmp_path, name):
+    folder = models["paper" if name == "paper" else "best", "word", "skipgram"]
+    ours = medlexis.compact(folder, out=tmp_path / "small") if name == "compact" else medlexis.load(folder)
+    cli("convert", ours.folder, "--to", "fasttext", "--out", tmp_path / "model.bin")
+    theirs, gensims = (
+        fasttext.load_model(str(tmp_path / "model.bin")),
+        load_facebook_vectors(tmp_path / "model.bin"),
+    )
+    assert theirs.words == ours.words
+    assert sum(ours[word].any() for word in UNSEEN) >= (1 if name == "compact" else 3)
+    for word in SEEN + UNSEEN:
+        rows = [theirs.get_input_vector(row) for row in theirs.get_subwords(word)[1]]
+        np.testing.assert_allclose(np.mean(rows, axis=0), ours[word], atol=1e-5)
+        np.testing.assert_allclose(gensims[word], ours[word], atol=1e-5)
+        # Some builds of fastText scale this to unit length.
+        direct = theirs.get_word_vector(word)
+        np.testing.assert_allclose(
+            direct * np.linalg.norm(ours[word]), ours[word] * np.linalg.norm(direct), atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("kind", ["word", "bpe"])
+def test_gensim_reads_our_word2vec_text(models, tmp_path, kind):
+    ours = medlexis.load(models["best", kind, "cbow"])
+    medlexis.convert(ours.folder, to="word2vec", out=tmp_path / "model.vec")
+    theirs = KeyedVectors.load_word2vec_format(tmp_path / "model.vec")
+    assert theirs.index_to_key == ours.words
+    assert np.array_equal(theirs.vectors, [ours[word] for word in ours.words])
+
+
+def test_case_folds_and_accents_stay(vectors):
+    assert np.array_equal(vectors["AN\u0303O"], vectors["año"])
+    assert np.array_equal(vectors["ЙОД"], vectors["йод"])
+    assert not np.allclose(vectors["AÑO"], vectors["ANO"])
+
+
+def test_embed_averages_tokens(vectors):
+    rows = vectors.embed(["Fiebre печени fiebre", "", "año"])
+    np.testing.assert_allclose(rows[0], (2 * vectors["fiebre"] + vectors["печени"]) / 3, atol=1e-6)
+    assert not rows[1].any()
+    assert np.array_equal(rows[2], vectors["año"])
+    assert vectors.embed([]).shape == vectors.embed([""])[:0].shape == (0, 20)
+
+
+def test_a_bpe_word_is_the_mean_of_its_pieces(models):
+    vectors = medlexis.load(models["paper", "bpe", "skipgram"])
+    pieces = vectors.tokenise("Fiebres 10⁹")
+    assert "".join(pieces) == "▁fiebres▁10⁹"
+    np.testing.assert_allclose(
+        vectors.embed(["Fiebres 10⁹"])[0], np.mean([vectors[p] for p in pieces], 0), atol=1e-6
+    )
+    assert vectors.tokenise("CD4") != vectors.tokenise("CD8")
+    # `a` is a piece too, but as a word it starts with the word mark.
+    assert np.array_equal(vectors["a"], vectors["▁a"])
+
+
+def test_neighbours_come_nearest_first_without_the_word(cli, vectors, topics):
+    _, *rows = (
+        line.split("\t") for line in cli("neighbours", vectors.folder, "Fiebre", "-k", 7).out.splitlines()
+    )
+    assert {row[1] for row in rows} == set(topics[0]) - {"fiebre"}
+    assert [row[2] for row in rows] == sorted((row[2] for row in rows), reverse=True)
+
+
+@pytest.mark.parametrize(("precision", "shrinks", "error"), [("int8", 3, 0.02), ("float16", 1.8, 0.002)])
+@pytest.mark.parametrize("kind", ["word", "bpe"])
+def test_compact_models_keep_the_vectors(models, tmp_path, kind, precision, shrinks, error):
+    full = medlexis.load(models["paper", kind, "skipgram"])
+    small = medlexis.compact(full.folder, out=tmp_path, precision=precision)
+    assert full.word_table.values.nbytes > shrinks * small.word_table.values.nbytes
+    assert len(small.ngram_table) <= len(full.ngram_table) / 2 + 1
+    np.testing.assert_allclose(small.embed(SEEN), full.embed(SEEN), atol=error)
+
+
+def test_loading_imports_no_trainer(vectors):
+    script = "import sys, medlexis; medlexis.load(sys.argv[1])['tos']; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, vectors.folder], text=True).split()
+    assert not {"numba", "pyarrow", "pydantic", "distributed"} & set(modules)
+
+
+def test_a_damaged_or_newer_model_is_refused(vectors, tmp_path):
+    folder = shutil.copytree(vectors.folder, tmp_path / "copy")
+    (folder / "word-vectors.npy").write_bytes(b"\x93NUMPY")
+    with pytest.raises(medlexis.MedlexisError, match=r"word-vectors\.npy is missing or damaged"):
+        medlexis.load(folder)
+    (folder / "manifest.json").write_text(json.dumps(vectors.manifest | {"version": 99}))
+    with pytest.raises(medlexis.MedlexisError, match="upgrade medlexis"):
+        medlexis.load(folder)
