@@ -163,7 +163,7 @@ def _learn(
     cursor: int,
     rate: float,
     scratch: _Scratch,
-) -> tuple[Any, float]:
+) -> tuple[Any, Any]:
     """One step towards `word` and away from the negatives at `cursor`. Returns the gradient and the loss."""
     loss = single(0)
     # All scores come before any update, so that their latencies overlap.
@@ -173,7 +173,8 @@ def _learn(
         score = dot(hidden, load(outputs, target)) * sign
         place = score * single(_SCORE_STEPS / 2 / _SCORE_LIMIT) + single(_SCORE_STEPS / 2 + 0.5)
         # NaN fails the comparison, and so counts as the worst score.
-        step = index(max(0, np.int64(place if place < single(_SCORE_STEPS) else single(_SCORE_STEPS))))
+        place = place if place < single(_SCORE_STEPS) else single(_SCORE_STEPS)
+        step = index(np.int32(place if place > single(0) else single(0)))
         scratch.targets[at], scratch.steps[at] = target, -single(rate) * sign * _SIGMOID[step]
         loss += _LOSS[step]
     gradient = zero_row(outputs)
@@ -211,7 +212,7 @@ def _skipgram(
             continue
         hidden = _word_vector(inputs, subwords, word)
         store(scratch.entered, 0, hidden)
-        cursor = newest - np.int64(bits >> index(16) & index(_POOL - 1))
+        cursor = newest - int(np.uint16(bits >> index(16)) % _POOL)
         for position in range(first, last + 1):
             if position != centre:
                 cursor -= negatives

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from medlexis.core.document import Domain
+from medlexis.core.errors import UsageError
 from medlexis.core.settings import OneOrMore, Settings
 from medlexis.core.tokeniser import Case
 
@@ -25,6 +26,7 @@ class ModelSettings(Settings):
     case: Case
     seed: int
     min_count: int
+    min_patients: int | None = None
     bpe_size: int
     epochs: int = 5
     window: int = 5
@@ -43,15 +45,15 @@ class ModelSettings(Settings):
         return f"{self.kind}-{self.model}-{self.dim}-{self.case}"
 
 
-# Of Gutiérrez-Fandiño et al. 2021.
+# Of Gutiérrez-Fandiño et al. 2021, who have no threshold by patient.
 _THRESHOLDS = {
     "biomedical": {"min_count": 1, "bpe_size": 10_000},
-    "clinical": {"min_count": 4, "bpe_size": 8_000},
+    "clinical": {"min_count": 4, "min_patients": 4, "bpe_size": 8_000},
 }
 _WIDE: dict[str, object] = {"window": 20, "across_sentences": True, "refine": True}
 _BEST = {
     "skipgram": _WIDE | {"epochs": 10, "negatives": 2},
-    "cbow": _WIDE | {"epochs": 15, "lr": 0.1, "shortest_ngram": 5},
+    "cbow": _WIDE | {"epochs": 15, "lr": 0.1, "negatives": 15},
 }
 
 
@@ -65,6 +67,7 @@ class EmbeddingSettings(Settings):
     preset: Literal["best", "paper"] = "best"
     seed: NonNegativeInt = 0
     min_count: PositiveInt | None = None
+    min_patients: Annotated[int, Field(ge=2, le=100)] | None = None
     bpe_size: PositiveInt | None = None
     epochs: PositiveInt | None = None
     window: Window | None = None
@@ -75,6 +78,12 @@ class EmbeddingSettings(Settings):
     def models(self, domain: Domain) -> list[ModelSettings]:
         axes = ("kind", "case", "model", "dim")
         chosen = self.model_dump(exclude={*axes, "preset"}, exclude_none=True)
+        if domain == "clinical":
+            chosen["min_count"] = max(self.min_count or 0, _THRESHOLDS[domain]["min_count"])
+        elif self.min_patients:
+            raise UsageError(
+                "biomedical text has no patients: leave --min-patients out, or clean it as clinical"
+            )
         cells = (dict(zip(axes, cell, strict=True)) for cell in product(*(getattr(self, a) for a in axes)))
         return [
             ModelSettings.of(
