@@ -14,7 +14,7 @@ from lxml import etree
 
 from benchmarks.harness import SCRATCH, data_folder, print_table
 from medlexis.core.workspace import open_workspace
-from medlexis.corpora.shards import plan_shards, read_shard
+from medlexis.corpora.shards import ReadPlan, read_shard
 from medlexis.corpora.sources import CorpusSettings, sources_from_inputs
 
 FOLDER = SCRATCH / "reading"
@@ -24,7 +24,7 @@ def ours(path: Path) -> None:
     """Everything up to documents: finding, checksums, decoding, shards on disk and reading them back."""
     corpus = CorpusSettings.of(lang="es,ru,en", domain="biomedical", sources=sources_from_inputs([path]))
     with open_workspace(FOLDER / "work") as workspace:
-        for shard in plan_shards(corpus, workspace):
+        for shard in ReadPlan(corpus).shards(workspace):
             for _ in read_shard(shard):
                 pass
     shutil.rmtree(FOLDER / "work")

@@ -27,7 +27,9 @@ def cleaned(texts: list[str], lang: str, domain: str, **options: object) -> list
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "texts.jsonl")
         write_jsonl(source, ({"id": str(number), "text": text} for number, text in enumerate(texts)))
-        corpus = medlexis.clean(source, lang=lang, domain=domain, out=Path(folder, "corpus"), **options)
+        corpus = medlexis.clean(
+            source, lang=lang, domain="biomedical", profile=domain, out=Path(folder, "corpus"), **options
+        )
         left = {int(document.id): document.sentences for document in corpus}
     return [left.get(number, []) for number in range(len(texts))]
 

@@ -28,7 +28,7 @@ def cleaned(jsonl, tmp_path):
 
     def clean(texts, lang="es", domain="biomedical", **options):
         out = tmp_path / f"corpus{next(numbers)}"
-        left = {}
+        left, options = {}, options | {"patient": "document" if domain == "clinical" else None}
         for document in medlexis.clean(jsonl(texts), lang=lang, domain=domain, out=out, **options):
             left.setdefault(int(document.id), []).extend(document.sentences)
         return left, json.loads((out / "report.json").read_bytes())

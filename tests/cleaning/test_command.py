@@ -151,10 +151,8 @@ def test_the_report_shows_examples_as_text(cli, messy, tmp_path):
 
 def test_clinical_text_stays_private(cli, messy, tmp_path):
     out = tmp_path / "out"
-    said = cli("clean", messy, "--lang", "es", "--domain", "clinical", "--out", out).err
-    said += cli(
-        "clean", messy / "Zorvatek-3.docx", "--lang", "es", "--domain", "clinical", "--out", out, status=1
-    ).err
+    options = "--lang", "es", "--domain", "clinical", "--patient", "document", "--out", out
+    said = cli("clean", messy, *options).err + cli("clean", messy / "Zorvatek-3.docx", *options, status=1).err
     for name in ("report.html", "report.json", "manifest.json"):
         said += (out / name).read_text(encoding="utf-8")
     assert "zorvatek" not in said.lower()

@@ -38,9 +38,9 @@ NOISE = {
 }
 
 
-@pytest.mark.parametrize("domain", ["clinical", "biomedical"])
-def test_doses_results_and_short_findings_stay(cleaned, domain):
-    left, _ = cleaned([f"{HOST}\n\n{line}" for line in MEDICINE], "es,ru,en", domain, dedup="off")
+@pytest.mark.parametrize("profile", ["clinical", "biomedical"])
+def test_doses_results_and_short_findings_stay(cleaned, profile):
+    left, _ = cleaned([f"{HOST}\n\n{line}" for line in MEDICINE], "es,ru,en", profile=profile, dedup="off")
     assert [sorted(left[number]) for number in range(len(MEDICINE))] == [
         sorted([HOST, line]) for line in MEDICINE
     ]

@@ -11,7 +11,7 @@ PORTUGUESE = "O doente não tem história familiar de doença cardíaca."
 
 
 def languages_of(jsonl, out, texts):
-    corpus = medlexis.clean(jsonl(texts), lang="es,ru,en", domain="clinical", out=out)
+    corpus = medlexis.clean(jsonl(texts), lang="es,ru,en", domain="clinical", patient="document", out=out)
     return [(document.id, document.lang, document.sentences) for document in corpus]
 
 

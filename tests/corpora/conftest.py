@@ -4,7 +4,7 @@ import pytest
 
 from medlexis.core.document import Document
 from medlexis.core.workspace import open_workspace
-from medlexis.corpora.shards import plan_shards, read_shard
+from medlexis.corpora.shards import ReadPlan, read_shard
 from medlexis.corpora.sources import CorpusSettings, sources_from_inputs
 
 
@@ -36,7 +36,7 @@ def read(tmp_path_factory):
         sources = sources or sources_from_inputs(inputs, **options)
         corpus = CorpusSettings.of(lang=lang, domain=domain, patient=patient, sources=sources)
         with open_workspace(work) as workspace:
-            shards = plan_shards(corpus, workspace)
+            shards = ReadPlan(corpus).shards(workspace)
             found = [item for shard in shards for item in read_shard(shard)]
         documents = [item for item in found if isinstance(item, Document)]
         return Found(shards, documents, [item for item in found if not isinstance(item, Document)])

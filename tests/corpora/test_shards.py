@@ -17,6 +17,7 @@ from medlexis.core import decoding
 from medlexis.core.decoding import MB
 from medlexis.core.errors import InputError, UsageError
 from medlexis.corpora import shards
+from medlexis.corpora.patients import keyed_hash
 from medlexis.corpora.sources import CorpusSettings, sources_from_inputs
 
 
@@ -187,11 +188,17 @@ def test_ids_are_kept_and_made_unique(read, save, tmp_path, monkeypatch):
     assert read(tmp_path).ids == ["1", "a.jsonl:3", "1~2", "2", "1~3"]
 
 
+def hashes(*identifiers):
+    return [keyed_hash(identifier, "") for identifier in identifiers]
+
+
 def test_patients_by_field(read, save, tmp_path):
-    save("a.jsonl", jsonl({"NHC": 7, "text": "a"}, {"nhc": None, "text": "b"}, {"nhc": 0, "text": "c"}))
-    save("b.csv", "Nhc;Texto\n 7 ;d\n;e\n")
+    save("a.jsonl", jsonl({"NHC": 7, "text": "a"}, {"nhc": 0, "text": "c"}))
+    save("b.csv", "Nhc;Texto\n 7 ;d\n")
+    assert [d.patient for d in read(tmp_path, patient="nhc").documents] == hashes("7", "0", "7")
     save("c.txt", "f")
-    assert [d.patient for d in read(tmp_path, patient="nhc").documents] == ["7", None, "0", "7", None, None]
+    with pytest.raises(InputError, match="does not say whose it is"):
+        read(tmp_path, patient="nhc")
 
 
 def test_patients_by_folder(read, save, tmp_path):
@@ -199,7 +206,7 @@ def test_patients_by_folder(read, save, tmp_path):
         save(name, "Sin fiebre.")
     archive = save("more.zip", zipped({"ana/2022/a.txt": "Tos."}))
     found = read(tmp_path / "in", archive, tmp_path / "in/luis/a.txt", patient="folder")
-    assert [document.patient for document in found.documents] == ["ana", "ana", "luis", "ana", "luis"]
+    assert [document.patient for document in found.documents] == hashes("ana", "ana", "luis", "ana", "luis")
 
 
 def test_the_pieces_of_a_long_document_are_one_patient(read, save):

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medlexis.privacy.masking import find_identifiers, mask
+from medlexis.privacy.masking import find_identifiers, mask_sentences
 from medlexis.privacy.rules import rules_by_key
 
 CASES = """
@@ -65,9 +66,14 @@ def test_identifiers_are_found_and_nothing_else(case):
 
 def test_placeholders_name_the_kind_in_the_language_of_the_text():
     masked = Counter()
-    assert mask("Врач Орлова, тел. 123-45-67.", "ru", masked) == "Врач [Х-ИМЯ], тел. [Х-ТЕЛЕФОН]."
-    assert mask("Mr. Rell, on 3/4/2019.", "en", masked) == "Mr. [X-NAME], on [X-DATE]."
-    assert masked == {"name": 2, "phone": 1, "date": 1}
+    found = mask_sentences("Норма. Врач Орлова, тел. 123-45-67.", np.array([0, 6, 7, 35]), "ru", masked)
+    assert found == {1: "Врач [Х-ИМЯ], тел. [Х-ТЕЛЕФОН]."}
+    assert masked == {"name": 1, "phone": 1}
+
+
+def test_an_identifier_is_masked_on_both_sides_of_a_sentence_break():
+    found = mask_sentences("Mr. Ned A. Rell, on 3/4/2019.", np.array([0, 10, 11, 29]), "en", Counter())
+    assert found == {0: "Mr. [X-NAME]", 1: "[X-NAME], on [X-DATE]."}
 
 
 def test_every_rule_compiles_and_masks_a_known_kind():

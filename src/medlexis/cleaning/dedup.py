@@ -6,7 +6,7 @@ removed document has a kept match, which two separate passes could not promise.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -55,7 +55,13 @@ def read_kept(verdicts: Path, shard: int) -> np.ndarray:
     return np.load(verdicts / str(shard) / _KEPT)
 
 
-class _Judge:
+def candidates_by_row(rows: np.ndarray, candidates: np.ndarray) -> Iterator[tuple[int, list[int]]]:
+    rows, candidates = in_order(rows, candidates)
+    for start, end in pairwise([*np.flatnonzero(ranks(rows) == 0), len(rows)]):
+        yield int(rows[start]), candidates[start:end].tolist()
+
+
+class Judge:
     """Holds a byte for each document, and the few texts last compared."""
 
     def __init__(self, sifted: Sequence[Path], sources: Sequence[str], job: Job) -> None:
@@ -67,7 +73,7 @@ class _Judge:
         self.values = lru_cache(256)(lambda place: _VALUE.findall(" ".join(self.lowered(place).to_pylist())))
 
     def field(self, place: int, name: str) -> pa.Scalar:
-        shard, row = _locate(place)
+        shard, row = locate(place)
         return self.documents(shard)[name][row]
 
     def lowered(self, place: int) -> pa.LargeStringArray:
@@ -76,16 +82,14 @@ class _Judge:
     def judge_shard(self, shard: int, rows: np.ndarray, candidates: np.ndarray, tally: Tally) -> np.ndarray:
         kept = np.ones(len(self.documents(shard)), bool)
         self.kept.append(kept)
-        rows, candidates = in_order(rows, candidates)
-        starts = np.flatnonzero(ranks(rows) == 0)
         pairs: list[dict[str, object]] = []
-        for start, end in pairwise([*starts, len(rows)]):
-            place = shard << ROW_BITS | int(rows[start])
-            if found := self.match(place, candidates[start:end].tolist()):
+        for row, earlier in candidates_by_row(rows, candidates) if self.job.settings.dedup != "off" else ():
+            place = shard << ROW_BITS | row
+            if found := self.match(place, earlier):
                 kind, original, similarity = found
-                own = self.sources[_locate(original)[0]] == self.sources[shard]
+                own = self.sources[locate(original)[0]] == self.sources[shard]
                 reason = kind if own else f"{kind}_across_sources"
-                kept[rows[start]] = False
+                kept[row] = False
                 tally.counts["dropped_documents"][reason] += 1
                 tally.counts["dropped_sentences"][reason] += len(self.field(place, "sentences"))
                 if len(pairs) < (3 if kind == "duplicate" else 12):
@@ -96,14 +100,16 @@ class _Judge:
 
     def match(self, place: int, candidates: list[int]) -> tuple[str, int, float] | None:
         """The kind of copy that this document is, of which kept one, and how similar."""
-        shard, row = _locate(place)
+        shard, row = locate(place)
         found = []
         for other, bands in Counter(candidates).items():
-            other_shard, other_row = _locate(other)
+            other_shard, other_row = locate(other)
             if self.kept[other_shard][other_row]:
                 if self.hashes(other_shard)[other_row] == self.hashes(shard)[row]:
                     return "duplicate", other, 1.0
                 found.append((-bands, other, self.sources[other_shard] != self.sources[shard]))
+        if self.job.settings.dedup != "near":
+            return None
         for _, other, _ in sorted(sorted(found)[:_COMPARISONS], key=lambda entry: entry[2]):
             similarity = jaccard(self.shingles(place), self.shingles(other))
             if similarity >= self.job.settings.threshold and not self.adds_values(place, other):
@@ -125,20 +131,20 @@ class _Judge:
         )
         name = self.field(place, "id").as_py()
         return {
-            "source": self.sources[_locate(place)[0]],
+            "source": self.sources[locate(place)[0]],
             "id": name,
             "text": excerpt(" ".join(own[start:][:5])),
         }
 
 
-def _locate(place: int) -> tuple[int, int]:
+def locate(place: int) -> tuple[int, int]:
     return divmod(place, 1 << ROW_BITS)
 
 
 def _judge(
     out: Path, sifted: Sequence[Path], sources: Sequence[str], pairs: Sequence[Path], job: Job
 ) -> None:
-    judge = _Judge(sifted, sources, job)
+    judge = Judge(sifted, sources, job)
     for shard in range(len(sifted)):
         tally = job.new_tally()
         kept = judge.judge_shard(shard, *read_shard_entries(pairs, shard), tally)

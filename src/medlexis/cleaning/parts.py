@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from medlexis.cleaning.characters import bounds_of
+from medlexis.cleaning.copies import read_owners
 from medlexis.cleaning.dedup import read_kept
 from medlexis.cleaning.index import (
     Range,
@@ -44,7 +45,14 @@ CAP_REPEATS = Stage("repeats", 1, _cap_repeats)
 
 
 def _write_shard(
-    out: Path, shard: int, source: str, sifted: Path, verdicts: Path, first_copies: Sequence[Path], job: Job
+    out: Path,
+    shard: int,
+    source: str,
+    sifted: Path,
+    verdicts: Path,
+    first_copies: Sequence[Path],
+    patients: Path | None,
+    job: Job,
 ) -> None:
     documents = read_sifted(sifted)
     sentences = documents["sentences"].flatten()
@@ -76,7 +84,7 @@ def _write_shard(
             "source": pa.repeat(source, len(rows)),
             "lang": pa.array(LANGUAGES).take(languages),
             "sentences": pa.LargeListArray.from_arrays(bounds_of(sizes), sentences.take(kept)),
-            "patient": documents["patient"].take(rows),
+            "patient": read_owners(patients, shard).take(rows) if patients else pa.nulls(len(rows)),
         }
         write_part(out / PART, pa.table(columns))
 

@@ -11,6 +11,7 @@ from medlexis.core.errors import InputError
 from medlexis.core.files import write_json
 from medlexis.core.formats import Manifest
 from medlexis.corpora.sources import CorpusSettings
+from medlexis.privacy.thresholds import rounded
 
 Report = dict[str, Any]
 
@@ -41,13 +42,12 @@ _UNITS = ("documents", "sentences")
 def make_report(corpus: CorpusSettings, cleaning: CleaningSettings, tallies: dict[str, Tally]) -> Report:
     whole = Tally()
     sources = []
-    for number, source in enumerate(corpus.sources, 1):
+    for source in corpus.sources:
         tally = tallies[source.name]
         whole.merge(tally.counts, tally.examples)
         sources.append(
             {
-                # A source may be named after its file, and a clinical file after its patient.
-                "name": f"source {number}" if corpus.domain == "clinical" else source.name,
+                "name": source.name,
                 **source.model_dump(include={"licence", "credit", "redistributable"}),
                 **_funnel(tally),
                 "unreadable_causes": dict(tally.counts["causes"].most_common(20)),
@@ -66,6 +66,8 @@ def make_report(corpus: CorpusSettings, cleaning: CleaningSettings, tallies: dic
             if whole.counts["documents_by_language"][lang]
         },
         **_funnel(whole),
+        "patients": corpus.patient if corpus.patient in (None, "folder", "document") else "field",
+        "masked": dict(whole.counts["masked"].most_common()),
         "repairs": dict(whole.counts["repairs"].most_common()),
         "other_languages": dict(whole.counts["other_languages"].most_common()),
         "sources": sources,
@@ -109,8 +111,19 @@ def check_sources(report: Report) -> None:
 
 def manifest_facts(report: Report) -> Manifest:
     named = ("name", "licence", "credit", "redistributable")
-    sources = [{key: source[key] for key in named} | source["kept"] for source in report["sources"]]
-    return {"domain": report["domain"], "languages": report["languages"], "sources": sources}
+
+    def told(counts: dict[str, int]) -> dict[str, int]:
+        """A release repeats these, so clinical ones are rounded."""
+        return {unit: rounded(count) if report["patients"] else count for unit, count in counts.items()}
+
+    return {
+        "domain": report["domain"],
+        "patients": report["patients"],
+        "languages": {lang: told(counts) for lang, counts in report["languages"].items()},
+        "sources": [
+            {key: source[key] for key in named} | told(source["kept"]) for source in report["sources"]
+        ],
+    }
 
 
 def write_report(folder: Path, report: Report) -> None:

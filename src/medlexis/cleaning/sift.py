@@ -1,8 +1,7 @@
 """The first pass over a shard: repair, split, filter, and index what is left for dedup."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ from medlexis.cleaning.tally import Tally, excerpt
 from medlexis.core.document import Document, Domain
 from medlexis.core.workspace import Stage
 from medlexis.corpora.shards import Shard, Unreadable, read_shard
+from medlexis.privacy.masking import mask_sentences
 
 BANDS, SENTENCES, _DOCUMENTS = "bands", "sentences", "documents.arrow"
 _BATCH_CHARACTERS = 6_000_000
@@ -49,6 +49,12 @@ class Job:
     def profile(self) -> Profile:
         return PROFILES[self.settings.profile or self.domain]
 
+    @property
+    def band_threshold(self) -> float | None:
+        """From which similarity documents are paired. Copies of a clinical note are always looked for."""
+        asked = self.settings.threshold if self.settings.dedup == "near" else None
+        return min(asked or 1, CleaningSettings().threshold) if self.domain == "clinical" else asked
+
     def new_tally(self) -> Tally:
         return Tally(private=self.domain == "clinical")
 
@@ -72,7 +78,7 @@ def _sift_shard(out: Path, shard: Shard, job: Job) -> None:
     tally.save(out)
 
 
-SIFT = Stage("sift", 1, _sift_shard)
+SIFT = Stage("sift", 2, _sift_shard)
 
 
 def _batches(shard: Shard, tally: Tally) -> Iterator[list[Document]]:
@@ -88,59 +94,61 @@ def _batches(shard: Shard, tally: Tally) -> Iterator[list[Document]]:
         if size > _BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0
-        batch.append(_prepare(found, tally))
+        found.text = repair(found.text, tally.counts["repairs"])
+        batch.append(found)
         size += len(found.text)
     tally.show("unreadable", unreadable)
     yield batch
 
 
-def _prepare(document: Document, tally: Tally) -> Document:
-    """All that changes a document's text happens here, before anything is split, hashed or stored."""
-    document.text = repair(document.text, tally.counts["repairs"])
-    return document
-
-
-def _split(texts: list[str], languages: tuple[str, ...]) -> Sentences:
+def _split(texts: list[str], job: Job, tally: Tally) -> tuple[Sentences, dict[int, str]]:
+    """The sentences as they were written, and by row the masked form of clinical ones that need it."""
     codes = code_points("".join(texts))
     bounds = bounds_of([len(text) for text in texts])
-    found = [
-        find_sentences(codes[start:end], *sentence_facts(lang))
-        for (start, end), lang in zip(
-            pairwise(bounds.tolist()), guess_languages(texts, languages), strict=True
-        )
-    ]
+    found, first = [], 0
+    masked: dict[int, str] = {}
+    for text, start, lang in zip(texts, bounds.tolist(), guess_languages(texts, job.languages), strict=False):
+        found.append(find_sentences(codes[start : start + len(text)], *sentence_facts(lang)))
+        if job.domain == "clinical":
+            changed = mask_sentences(text, found[-1], lang, tally.counts["masked"])
+            masked |= {first + row: sentence for row, sentence in changed.items()}
+            first += len(found[-1]) // 2
     owners = np.repeat(np.arange(len(texts)), np.array([len(ends) // 2 for ends in found], np.int64))
     spans = np.concatenate([bounds[:0], *found]).reshape(-1, 2) + bounds[owners, None]
-    text = strings_of(codes, spans)
+    written = strings_of(codes, spans)
     lines = np.cumsum((codes[spans[:, 0] - 1] == NEWLINE) | (np.diff(owners, prepend=-1) > 0)) - 1
-    return Sentences(text, pc.utf8_lower(text), measure_shapes(codes, spans), owners, lines)
+    return Sentences(written, pc.utf8_lower(written), measure_shapes(codes, spans), owners, lines), masked
 
 
 def _sift(documents: list[Document], job: Job, tally: Tally) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray]:
     """The documents that are left, their band keys, and their sentences' hashes."""
     texts = [document.text for document in documents]
-    sentences = _split(texts, job.languages)
+    sentences, masked = _split(texts, job, tally)
     tally.counts["read"].update(documents=len(texts), sentences=len(sentences.text))
     kept, languages = _filter(texts, sentences, job, tally)
+    if masked:  # The filters know noise by its links and names; nothing after them sees an identifier.
+        changed = np.bincount(list(masked), minlength=len(kept)) > 0
+        text = pc.replace_with_mask(sentences.text, changed, pa.array(masked.values(), pa.large_string()))
+        sentences = replace(sentences, text=text, lowered=pc.utf8_lower(text))
 
     counts = np.bincount(sentences.owners[kept], minlength=len(texts))
     left = [document for document, count in zip(documents, counts, strict=True) if count]
     bounds = bounds_of(counts[counts > 0])
     words, word_bounds = hash_words(sentences.lowered.filter(kept))
     keys = hash_runs(words, word_bounds[bounds])[:, None]
-    if job.settings.dedup == "near":
-        keys = np.hstack([keys, band_keys(words, word_bounds[bounds], job.settings.threshold)])
+    if job.band_threshold:
+        keys = np.hstack([keys, band_keys(words, word_bounds[bounds], job.band_threshold)])
     cappable = np.full(len(kept), job.settings.max_repeats > 0 and job.settings.dedup != "off")
     if job.profile.keeps_values:
         cappable &= (sentences.shapes.digits == 0) & (sentences.shapes.tokens >= SHINGLE_WORDS)
     lists = (sentences.text.filter(kept), languages[kept], cappable[kept])
     columns = [
         [document.id for document in left],
-        [None] * len(left),
+        [document.patient for document in left],
         keys[:, 0],
         *(pa.LargeListArray.from_arrays(bounds, values) for values in lists),
     ]
-    indexed = keys[:, :0] if job.settings.dedup == "off" else keys
+    indexed = keys[:, :0] if job.settings.dedup == "off" and not job.band_threshold else keys
     return pa.record_batch(columns, schema=_SCHEMA), indexed, hash_runs(words, word_bounds)
 
 

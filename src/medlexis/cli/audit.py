@@ -17,7 +17,7 @@ def audit(
     corpus: Annotated[Path, Option(help="The private corpus; `build` keeps it in RELEASE.work/corpus.")],
     out: Annotated[Path | None, Option(help="Also write the report to this file (Markdown).")] = None,
 ) -> None:
-    """Check a clinical release against its private corpus, and print a report for a data protection officer."""
+    """Check a clinical release against its private corpus, and report to a data protection officer."""
     from medlexis.core.files import atomic
     from medlexis.releases import audit as auditing
 

@@ -26,6 +26,12 @@ def clean(
     out: Annotated[Path, _option("The corpus folder to write.")],
     lang: Annotated[str | None, _option("Languages to keep: es, ru, en, or a comma list.")] = None,
     domain: Annotated[str | None, _option("biomedical (public text) or clinical (patients' notes).")] = None,
+    patient: Annotated[
+        str | None, _option("For clinical text: the patient's field, folder or document.")
+    ] = None,
+    patient_key: Annotated[
+        Path | None, _option("The secret for hashing patients; made if it is missing.")
+    ] = None,
     recipe: Annotated[Path | None, _option("A cleaning recipe (.toml); options override it.")] = None,
     format: Annotated[str | None, _option("The files' format, if their names and content mislead.")] = None,
     text_column: Annotated[str | None, _option("The field or column of the text, or a comma list.")] = None,

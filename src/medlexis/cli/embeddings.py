@@ -31,6 +31,7 @@ def train(
     preset: Annotated[str | None, Option(help="best, or paper for fastText's own defaults.")] = None,
     terms: Annotated[Path | None, Option(help="Also learn from this term table.")] = None,
     min_count: Annotated[int | None, Option(help="Leave out rarer words.")] = None,
+    min_patients: Annotated[int | None, Option(help="Clinical: leave out words of fewer patients.")] = None,
     bpe_size: Annotated[int | None, Option(help="Number of BPE pieces.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the text.")] = None,
     window: Annotated[int | None, Option(help="Most context words on each side.")] = None,
@@ -39,6 +40,7 @@ def train(
     subsample: Annotated[float | None, Option(help="Frequency above which words are thinned.")] = None,
     seed: Annotated[int | None, Option(help="With --threads 1, a seed fixes every byte.")] = None,
     threads: Annotated[int | None, Option(help="All cores if left out.")] = None,
+    device: Annotated[str | None, Option(help="cpu, or cuda for an NVIDIA GPU.")] = None,
     memory_gb: Annotated[float | None, Option(help="Refuse a model that needs more.")] = None,
     checkpoint_seconds: Annotated[float | None, Option(help="Time between checkpoints.")] = None,
 ) -> None:

@@ -177,7 +177,9 @@ class _Unpacker:
             opening = _OPENING.match(_start(head))
             kind = opening.lastgroup if opening else "text"
         if not kind or kind == "rtf":
-            raise ReadError("unknown_format", f"{kind or suffix} is not read: convert it, or give its format")
+            # What looks like a suffix may be the end of a patient's name.
+            named = kind or ("its format" if self._reading.private else suffix)
+            raise ReadError("unknown_format", f"{named} is not read: convert it, or give its format")
         if kind in ("text", "markdown", "html", "jsonl", "json", "csv", "tsv") and _is_binary(head):
             raise ReadError("unknown_format", "it is not text: convert it, or give its format")
         return kind

@@ -31,13 +31,23 @@ def readable_name(name: str, languages: Sequence[str]) -> str:
     return name if name.isascii() else decode(os.fsencode(name), languages)
 
 
-def find_inputs(source: Source, languages: Sequence[str]) -> list[Input]:
-    """Each file once, in a fixed order."""
+def find_inputs(source: Source, languages: Sequence[str], *, private: bool = False) -> list[Input]:
+    """Each file once, in a fixed order. Messages name no `private` file or folder that exists."""
     found: dict[Path, Input] = {}
     for path in source.paths:
-        files = list(_files(path.absolute(), languages))
+        shown = "a clinical input" if private else path
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise InputError(f"{shown} is a pipe or device, which cannot be read twice: save it to a file")
+        try:
+            files = list(_files(path.absolute(), languages))
+        except OSError as error:
+            if not private:
+                raise
+            raise InputError(
+                f"a folder of {shown} cannot be listed ({error.strerror}): check its rights"
+            ) from None
         if not files and path.exists():
-            raise InputError(f"{path} holds no files to read, hidden ones and outputs aside: check the path")
+            raise InputError(f"{shown} holds no files to read, hidden ones and outputs aside: check the path")
         if not files:
             cause = "matches no file" if GLOB_SIGNS & set(str(path)) else "does not exist"
             raise InputError(f"{path} {cause}: check the path")
@@ -50,8 +60,6 @@ def find_inputs(source: Source, languages: Sequence[str]) -> list[Input]:
 
 
 def _files(path: Path, languages: Sequence[str]) -> Iterator[Input]:
-    if path.exists() and not (path.is_file() or path.is_dir()):
-        raise InputError(f"{path} is a pipe or device, which cannot be read twice: save it to a file")
     if path.exists():
         root, matches = path if path.is_dir() else path.parent, [str(path)]
     else:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from pydantic import Field
+
 from medlexis.core.decoding import LimitError, check_record_size
 from medlexis.core.errors import InputError
 from medlexis.core.settings import Language
@@ -26,6 +28,7 @@ class Reading(ReaderOptions):
 
     languages: tuple[Language, ...]
     patient: str | None = None
+    patient_key: str = Field("", repr=False)
     private: bool = False  # Whether even column names stay out of messages.
 
 

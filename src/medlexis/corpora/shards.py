@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,16 @@ from pyarrow import feather
 
 from medlexis.core.decoding import COMPRESSED, MB
 from medlexis.core.document import Document
+from medlexis.core.errors import InputError
 from medlexis.core.fingerprints import file_digest, fingerprint
-from medlexis.core.workspace import Stage, Workspace
+from medlexis.core.workspace import Stage, Task, Workspace
 from medlexis.corpora.files import extract, read_input
 from medlexis.corpora.inputs import Input, find_inputs
+from medlexis.corpora.patients import keyed_hash, plain_identifier
 from medlexis.corpora.records import Reading, Record, Records, Unreadable
 from medlexis.corpora.sources import CorpusSettings, ReaderOptions
 
-__all__ = ["Shard", "Unreadable", "plan_shards", "read_shard"]
+__all__ = ["ReadPlan", "Shard", "Unreadable", "read_shard"]
 
 SHARD_BYTES = 16 * MB
 _COST_OF_A_RECORD = 256  # In bytes; it bounds the number of tiny ones in a shard.
@@ -42,37 +45,44 @@ class Shard:
     new_ids: dict[int, str]  # By row, for those whose id was used earlier in the source.
 
 
-def plan_shards(corpus: CorpusSettings, workspace: Workspace) -> list[Shard]:
-    """In a fixed order. On unchanged input this only takes the files' checksums."""
-    tasks, readings, owners = [], {}, []
-    for source in corpus.sources:
-        reading = readings[source.name] = Reading(
-            **{option: getattr(source, option) for option in ReaderOptions.model_fields},
-            languages=corpus.lang,
-            patient=corpus.patient,
-            private=corpus.domain == "clinical",
-        )
-        for batch in _batches(find_inputs(source, corpus.lang)):
-            content = [(file.name, file.named, _digest(file.path)) for file in batch]
-            folders = [file.path.parent.name for file in batch] if corpus.patient == "folder" else None
-            tasks.append(READ.task(batch, reading, depends_on=(content, folders, reading)))
-            owners.append(source.name)
-    parts: dict[str, list[Path]] = {name: [] for name in readings}
-    for name, folder in zip(owners, workspace.run(tasks, "Reading"), strict=True):
-        parts[name] += sorted(folder.iterdir())
-    return [
-        Shard(name, fingerprint(READ.version, name, reading, path.stem[7:], new_ids), path, reading, new_ids)
-        for name, reading in readings.items()
-        for path, new_ids in zip(parts[name], _new_ids(parts[name]), strict=True)
-    ]
+class ReadPlan:
+    """The input, in a fixed order. Planning only takes the files' checksums, which decide `key`."""
+
+    def __init__(self, corpus: CorpusSettings, patient_key: str = "") -> None:
+        self._sources: list[tuple[str, Reading, list[Task]]] = []
+        for number, source in enumerate(corpus.sources, 1):
+            reading = Reading(
+                **{option: getattr(source, option) for option in ReaderOptions.model_fields},
+                languages=corpus.lang,
+                patient=corpus.patient,
+                patient_key=patient_key,
+                private=corpus.domain == "clinical",
+            )
+            tasks = []
+            for batch in _batches(find_inputs(source, corpus.lang, private=reading.private)):
+                content = [(file.name, file.named, _digest(file.path)) for file in batch]
+                folders = [file.path.parent.name for file in batch] if corpus.patient == "folder" else None
+                place = number if corpus.patient else 0
+                tasks.append(READ.task(batch, reading, place, depends_on=(content, folders, reading, place)))
+            self._sources.append((source.name, reading, tasks))
+        self.tasks = [task for *_, tasks in self._sources for task in tasks]
+        self.key = fingerprint([(name, [task.key for task in tasks]) for name, _, tasks in self._sources])
+
+    def shards(self, workspace: Workspace) -> list[Shard]:
+        folders, shards = iter(workspace.run(self.tasks, "Reading")), []
+        for name, reading, tasks in self._sources:
+            parts = [part for folder in islice(folders, len(tasks)) for part in sorted(folder.iterdir())]
+            shards += [
+                Shard(name, fingerprint(READ.version, name, reading, part.stem[7:], ids), part, reading, ids)
+                for part, ids in zip(parts, _new_ids(parts), strict=True)
+            ]
+        return shards
 
 
 def read_shard(shard: Shard) -> Iterator[Document | Unreadable]:
     for row, (name, text, patient, markup, data, reason) in enumerate(_rows(shard.path)):
         name = shard.new_ids.get(row, name)
         stored = Unreadable(name, reason, text) if reason else Record(name, text, patient, markup, data)
-        if shard.reading.patient == "document":
-            patient = f"{shard.source}/{patient}"
         for found in extract(stored, shard.reading):
             yield (
                 Document(name, shard.source, found.text, patient=patient)
@@ -107,7 +117,7 @@ def _batches(files: Iterable[Input]) -> Iterator[list[Input]]:
     yield batch
 
 
-def _read_batch(out: Path, batch: list[Input], reading: Reading) -> None:
+def _read_batch(out: Path, batch: list[Input], reading: Reading, source: int) -> None:
     out.mkdir()
     rows: list[tuple[object, ...]] = []
     number = size = 0
@@ -116,6 +126,8 @@ def _read_batch(out: Path, batch: list[Input], reading: Reading) -> None:
             _write_part(out, number, rows)
             rows, number, size = [], number + 1, 0
         if isinstance(found, Record):
+            if reading.patient:
+                _hide_patient(found, reading, source)
             rows.append((found.id, found.text, found.patient, found.markup, found.data, None))
             size += len(found.text) + len(found.data)
         else:
@@ -123,6 +135,19 @@ def _read_batch(out: Path, batch: list[Input], reading: Reading) -> None:
         size += _COST_OF_A_RECORD
     if rows:
         _write_part(out, number, rows)
+
+
+def _hide_patient(record: Record, reading: Reading, source: int) -> None:
+    written = record.patient or ""
+    plain = f"{source}/{written}" if reading.patient == "document" else plain_identifier(written)
+    if plain is None:
+        raise InputError(
+            f"a record of source {source} does not say whose it is "
+            f"(no value for the patient '{reading.patient}'): fill it in, or choose another --patient"
+        )
+    record.patient = keyed_hash(plain, reading.patient_key)
+    if reading.patient == "folder":
+        record.id = f"/{record.id}".replace(f"/{written}/", f"/{record.patient}/")[1:]
 
 
 def _records(batch: list[Input], reading: Reading) -> Records:
@@ -136,7 +161,7 @@ def _records(batch: list[Input], reading: Reading) -> Records:
                 yield from extract(found, reading)
 
 
-READ = Stage("read", 1, _read_batch)
+READ = Stage("read", 2, _read_batch)
 
 
 def _write_part(out: Path, number: int, rows: list[tuple[object, ...]]) -> None:

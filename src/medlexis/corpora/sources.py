@@ -67,6 +67,8 @@ class CorpusSettings(Settings):
     domain: Domain
     sources: Annotated[tuple[Source, ...], Field(min_length=1)]
     patient: Annotated[str, Field(min_length=1)] | None = None  # A field's name, "folder" or "document".
+    # The secret of the patients' hashes; by default, the corpus makes one. No written recipe names it.
+    patient_key: Annotated[RecipePath | None, Field(exclude=True)] = None
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

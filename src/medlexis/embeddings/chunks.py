@@ -13,10 +13,12 @@ from medlexis.core.decoding import open_bytes, utf8_blocks
 from medlexis.core.languages import supported_languages
 from medlexis.core.workspace import Stage
 from medlexis.embeddings.numbering import SENTENCE_END, Numbering
-from medlexis.embeddings.store import read_lines
+from medlexis.embeddings.store import read_lines, word_keys
+from medlexis.privacy.thresholds import NOBODY
 
 _IDS_AT_ONCE = 2**19
 _DOCUMENTS_AT_ONCE = 256
+_PATIENTS = "patients"
 
 
 class Chunks:
@@ -33,6 +35,10 @@ class Chunks:
         with (self.folder / "ids").open("rb") as file:
             while len(ids := np.fromfile(file, np.int32, _IDS_AT_ONCE)):
                 yield ids
+
+    def patients(self) -> np.ndarray:
+        """Of clinical text: a number for each sentence's patient."""
+        return np.fromfile(self.folder / _PATIENTS, np.uint64)
 
 
 def _write(out: Path, numbering: Numbering, id_arrays: Iterable[np.ndarray]) -> None:
@@ -51,18 +57,23 @@ def write_chunks(out: Path, blocks: Iterable[bytes]) -> None:
     _write(out, numbering, map(numbering, blocks))
 
 
-def _from_corpus_part(out: Path, part: Path, languages: Sequence[str]) -> None:
+def _from_corpus_part(out: Path, part: Path, languages: Sequence[str], clinical: bool) -> None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
     from medlexis.corpora.store import read_part
 
-    table = read_part(part, ["lang", "sentences"])
+    table = read_part(part, ["lang", "sentences", "patient"])
     wanted = table.filter(pc.is_in(table["lang"], pa.array(languages)))
     documents = pc.binary_join(wanted["sentences"], "\n")
     texts = documents.cast(pa.binary()).to_pylist()
     starts = range(0, len(texts), _DOCUMENTS_AT_ONCE)
     write_chunks(out, (b"\n".join([*texts[at : at + _DOCUMENTS_AT_ONCE], b""]) for at in starts))
+    if clinical:
+        patients = [patient or "" for patient in wanted["patient"].to_pylist()]
+        numbers = np.where(list(map(bool, patients)), word_keys(patients), np.uint64(NOBODY))
+        lines = np.fromiter((len((text + b"\n").splitlines()) for text in texts), np.intp)
+        numbers.repeat(lines).tofile(out / _PATIENTS)
 
 
 def _from_token_file(out: Path, path: Path) -> None:
@@ -78,6 +89,9 @@ def _merge(out: Path, folders: Sequence[Path]) -> None:
         return map(np.append(numbers, np.int32(SENTENCE_END)).take, Chunks(folder).ids())
 
     _write(out, numbering, (ids for folder in folders for ids in renumbered(folder)))
+    if (folders[0] / _PATIENTS).exists():
+        with (out / _PATIENTS).open("wb") as file:
+            file.writelines((folder / _PATIENTS).read_bytes() for folder in folders)
 
 
 PART_CHUNKS = Stage("part-chunks", 1, _from_corpus_part)

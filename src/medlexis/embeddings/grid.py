@@ -1,6 +1,8 @@
 """From text to a folder of models. What several models share is done once."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from medlexis.core.document import Domain
 from medlexis.core.errors import InputError, MedlexisError, UsageError, suggest
+from medlexis.core.files import remove
 from medlexis.core.fingerprints import file_digest, fingerprint
 from medlexis.core.formats import Manifest
 from medlexis.core.progress import log
@@ -18,7 +21,7 @@ from medlexis.embeddings.memory import available_threads, check_fits, needed_byt
 from medlexis.embeddings.refine import refined
 from medlexis.embeddings.settings import EmbeddingSettings, Machine, ModelSettings
 from medlexis.embeddings.store import BPE_MODEL, MODEL, write_vectors
-from medlexis.embeddings.stream import STREAM, TokenStream
+from medlexis.embeddings.stream import STREAM, Threshold, TokenStream
 from medlexis.embeddings.trainer import train_model
 
 if TYPE_CHECKING:
@@ -26,14 +29,6 @@ if TYPE_CHECKING:
 
 # Raise this when the same text and settings give other vectors.
 _TRAINER_VERSION = 1
-
-
-def check_domain(domain: Domain) -> None:
-    if domain == "clinical":
-        raise MedlexisError(
-            "training on clinical text is refused, because the vectors could expose patients and this "
-            "version cannot yet protect them: train on biomedical text"
-        )
 
 
 @dataclass(frozen=True)
@@ -51,9 +46,9 @@ class TrainingText:
         languages = languages or corpus.languages
         for lang in set(languages) - set(corpus.languages):
             raise UsageError(f"{corpus.folder} has no text in '{lang}': {suggest(lang, corpus.languages)}")
-        check_domain(corpus.domain)
+        options = languages, corpus.domain == "clinical"
         shards = [
-            PART_CHUNKS.task(part.absolute(), languages, depends_on=(file_digest(part), languages))
+            PART_CHUNKS.task(part.absolute(), *options, depends_on=(file_digest(part), options))
             for part in corpus.parts
         ]
         return cls(shards, corpus.domain, languages)
@@ -96,7 +91,7 @@ def train_grid(text: TrainingText, grid: EmbeddingSettings, machine: Machine, ou
     repeatable = (machine.threads or available_threads()) == 1
     inputs = [shard.key for shard in text.shards], text.languages
     keys = {model: fingerprint(_TRAINER_VERSION, inputs, model, repeatable) for model in models}
-    with open_workspace(out / WORK_FOLDER) as workspace:
+    with open_workspace(out / WORK_FOLDER) as workspace, _leaving_no_clinical_text(text, workspace):
         stale = [model for model in models if not workspace.is_current(out / model.name, keys[model])]
         for model in stale:
             check_output(out / model.name, MODEL)
@@ -111,6 +106,17 @@ def train_grid(text: TrainingText, grid: EmbeddingSettings, machine: Machine, ou
     return {out / model.name: model in stale for model in models}
 
 
+@contextmanager
+def _leaving_no_clinical_text(text: TrainingText, workspace: Workspace) -> Iterator[None]:
+    """A folder of models gets handed on, and the stages' results are the text itself."""
+    try:
+        yield
+    finally:
+        for path in workspace.folder.glob("stages/*") if text.domain == "clinical" else ():
+            if not path.name.startswith("checkpoint-"):
+                remove(path)
+
+
 def _streams(text: TrainingText, models: list[ModelSettings], workspace: Workspace) -> list[TokenStream]:
     folders = workspace.run(text.shards, "reading")
     if len(folders) > 1:
@@ -119,8 +125,9 @@ def _streams(text: TrainingText, models: list[ModelSettings], workspace: Workspa
     tasks = []
     for model in models:
         tokeniser = text.tokeniser(model)
-        # The paper sets no threshold on BPE pieces.
-        sizes = (1, model.bpe_size) if model.kind == "bpe" else (model.min_count, None)
+        # The paper sets no threshold on BPE pieces, but clinical ones may learn only from words that pass.
+        times = 1 if model.kind == "bpe" and not model.min_patients else model.min_count
+        sizes = Threshold(times, model.min_patients), model.bpe_size if model.kind == "bpe" else None
         depends_on = folders[0].name, asdict(tokeniser), sizes
         tasks.append(STREAM.task(folders[0], tokeniser, *sizes, depends_on=depends_on))
     return list(map(TokenStream, workspace.run(tasks, "tokenising")))
@@ -135,8 +142,9 @@ def _train(
     out: Path,
 ) -> Manifest:
     size, tokens = len(stream.counts), int(stream.counts.sum())
+    about = "about " if model.min_patients else ""
     log.info(
-        f"{model.name}: training on {tokens:,} tokens, {size:,} distinct, "
+        f"{model.name}: training on {about}{tokens:,} tokens, {size:,} distinct, "
         f"in about {needed_bytes(size, model) / 1e9:.1f} GB of memory"
     )
     if model.kind == "bpe":

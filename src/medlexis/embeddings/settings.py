@@ -100,5 +100,6 @@ class Machine(Settings):
     """What training may use. Without values: all cores, and the memory that is free."""
 
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    device: Literal["cpu", "cuda"] = "cpu"
     memory_gb: PositiveFloat | None = None
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 60

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from medlexis.core.workspace import Stage
 from medlexis.embeddings.chunks import Chunks
 from medlexis.embeddings.numbering import SENTENCE_END
 from medlexis.embeddings.store import BPE_MODEL, COUNTS, WORDS, read_lines, write_lines
+from medlexis.privacy.thresholds import coarsened, shared_by
 
 # The unit of shuffling: long enough that few windows are cut at its ends.
 SEGMENT = 2048
@@ -77,30 +79,77 @@ def _expand(ids: np.ndarray, starts: np.ndarray, units: np.ndarray) -> np.ndarra
     return expanded[:size]
 
 
-def _vocabulary(chunks: Chunks, tokeniser: Tokeniser, min_count: int) -> tuple[list[str], np.ndarray, _Split]:
-    """The words by falling count, their counts, and each chunk's words."""
+class Threshold(NamedTuple):
+    """How often a word must occur; and in clinical text, for how many patients."""
+
+    times: int
+    patients: int | None
+
+
+def _tokens(
+    chunks: Chunks, tokenise: Callable[[str], list[str]], least: Threshold
+) -> tuple[list[str], np.ndarray, _Split, list[int]]:
+    """The distinct tokens, their counts, each chunk's tokens, and the numbers of those that pass."""
     numbers: dict[str, int] = {}
     split = _Split.of(
-        list(map(tokeniser, chunks.texts())), lambda word: numbers.setdefault(word, len(numbers))
+        list(map(tokenise, chunks.texts())), lambda word: numbers.setdefault(word, len(numbers))
     )
     words, counts = list(numbers), split.unit_counts(chunks.counts, len(numbers))
-    fit = np.fromiter(map(len, words), np.int64, len(words)) <= LONGEST_WORD
-    kept = np.flatnonzero(fit & (counts >= min_count))
-    kept = kept[np.argsort(-counts[kept], kind="stable")]
-    if len(kept) < 2:
-        raise InputError(
-            f"the text has {len(kept)} distinct words that occur at least {min_count} times, too few to "
-            "train on: give more text, or lower --min-count"
+    passes = (np.fromiter(map(len, words), np.int64, len(words)) <= LONGEST_WORD) & (counts >= least.times)
+    if least.patients:
+        passes &= shared_by(least.patients, len(words), split.applied(chunks.ids()), chunks.patients())
+    return words, counts, split, np.flatnonzero(passes).tolist()
+
+
+def _shared_units(chunks: Chunks, spaces: Tokeniser, least: Threshold) -> Callable[[str], list[str]]:
+    """What BPE may see of a clinical chunk: all of it if that passes, or else its tokens that do, apart."""
+
+    def passing(tokeniser: Tokeniser) -> set[str]:
+        words, _, _, kept = _tokens(chunks, tokeniser, least)
+        return {words[at] for at in kept}
+
+    words = replace(spaces, split="words")
+    wholes, tokens = passing(spaces), passing(words)
+    return lambda text: [
+        unit
+        for whole in spaces(text)
+        for unit in ([whole] if whole in wholes else filter(tokens.__contains__, words(whole)))
+    ]
+
+
+def _vocabulary(
+    chunks: Chunks, tokeniser: Tokeniser, least: Threshold
+) -> tuple[list[str], np.ndarray, _Split]:
+    """The words by falling count, their counts, and each chunk's words."""
+    if least.patients and tokeniser.split == "spaces":
+        words, counts, split, kept = _tokens(
+            chunks, _shared_units(chunks, tokeniser, least), Threshold(1, None)
         )
+    else:
+        words, counts, split, kept = _tokens(chunks, tokeniser, least)
+    if least.patients:
+        # Nothing later sees an exact count, or which of two words came first.
+        counts, kept = coarsened(counts), sorted(kept, key=words.__getitem__)
+    if len(kept) < 2:
+        rule, remedy = (
+            (f" and for {least.patients} patients", "more patients' notes, or check --patient")
+            if least.patients
+            else ("", "more text, or lower --min-count")
+        )
+        raise InputError(
+            f"the text has {len(kept)} distinct words that occur at least {least.times} times{rule}, too few "
+            f"to train on: give {remedy}"
+        )
+    order = np.array(kept)[np.argsort(-counts[kept], kind="stable")]
     ranks = np.full(len(words), -1, np.int32)
-    ranks[kept] = np.arange(len(kept))
-    return [words[at] for at in kept.tolist()], counts[kept], _Split(split.lengths, ranks[split.units])
+    ranks[order] = np.arange(len(order))
+    return [words[at] for at in order.tolist()], counts[order], _Split(split.lengths, ranks[split.units])
 
 
-def _write(out: Path, folder: Path, tokeniser: Tokeniser, min_count: int, bpe_size: int | None) -> None:
+def _write(out: Path, folder: Path, tokeniser: Tokeniser, least: Threshold, bpe_size: int | None) -> None:
     out.mkdir()
     chunks = Chunks(folder)
-    words, counts, split = _vocabulary(chunks, tokeniser, min_count)
+    words, counts, split = _vocabulary(chunks, tokeniser, least)
     id_arrays, corpus_tokens = split.applied(chunks.ids()), split.lengths @ chunks.counts
     if bpe_size:
         from sentencepiece import SentencePieceProcessor
@@ -112,6 +161,9 @@ def _write(out: Path, folder: Path, tokeniser: Tokeniser, min_count: int, bpe_si
         split = _Split.of(pieces.encode(words))
         words, counts = pieces.id_to_piece(list(range(len(pieces)))), split.unit_counts(counts, len(pieces))
         id_arrays, corpus_tokens = split.applied(id_arrays), counts.sum()
+    if least.patients:
+        counts = coarsened(counts)
+        corpus_tokens = counts.sum()
     with (out / "ids").open("wb") as file:
         for ids in id_arrays:
             file.write(ids.data)

@@ -1,6 +1,7 @@
 """Replacing direct identifiers by a placeholder of their kind."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -22,14 +23,23 @@ class Span(NamedTuple):
     kind: str
 
 
-def mask(text: str, lang: str, masked: Counter[str]) -> str:
-    """The text with placeholders in the language `lang`. Each is counted by kind in `masked`."""
-    pieces, done = [], 0
-    for start, end, kind in find_identifiers(text):
-        pieces += text[done:start], language_facts(lang, "privacy")["placeholders"][kind]
+def mask_sentences(text: str, bounds: np.ndarray, lang: str, masked: Counter[str]) -> dict[int, str]:
+    """By number, the sentences that change, with placeholders in `lang`; `masked` counts them by kind.
+
+    `bounds` holds each sentence's start and end. Identifiers are sought in the whole text, since a cue or
+    an address may reach over a stop.
+    """
+    if not (identifiers := find_identifiers(text)):
+        return {}
+    placeholders = language_facts(lang, "privacy")["placeholders"]
+    starts, ends = bounds[::2].tolist(), bounds[1::2].tolist()
+    done: dict[int, str] = {}
+    for start, end, kind in identifiers:
         masked[kind] += 1
-        done = end
-    return "".join([*pieces, text[done:]])
+        for row in range(bisect_right(ends, start), bisect_left(starts, end)):
+            done[row] = done.get(row, "") + text[starts[row] : start] + placeholders[kind]
+            starts[row] = min(end, ends[row])
+    return {row: head + text[starts[row] : ends[row]] for row, head in done.items()}
 
 
 def find_identifiers(text: str) -> list[Span]:
@@ -96,7 +106,7 @@ def _echoes(text: str, codes: np.ndarray, spans: list[Span]) -> Iterator[Span]:
     starts = {span.start for span in spans}
     for place, key in Finder(keys)(codes) if keys else ():
         if key in keys and place not in starts and (found := compiled("{ECHO}").match(text, place)):
-            yield Span(*found.span(), "name")
+            yield Span(place, found.end(), "name")
 
 
 @lru_cache(1 << 14)

@@ -37,7 +37,8 @@ RESULT, REPORT = "audit.json", "audit.md"
 # These are written after the audit that a release records.
 _LATER = (RESULT, REPORT, MANIFEST, CHECKSUMS)
 _DESCRIPTIONS = re.compile(
-    r"README\.md|CITATION\.cff|recipe\.toml|plots/[a-z-]+\.svg|scores/(similarity\.tsv|manifest\.json)"
+    r"README\.md|CITATION\.cff|recipe\.toml|plots/[a-z-]+\.svg"
+    r"|scores/(similarity\.tsv|manifest\.json)|terms/(report\.md|manifest\.json)"
 )
 _LONGEST_DESCRIPTION = 1 << 24
 
@@ -64,7 +65,7 @@ class _Auditor:
             self.texts[self.name(path)] = path.read_bytes().decode(errors="replace")
             self.accounted.add(self.name(path))
 
-    def check_model(self, model: Path) -> Iterator[str]:
+    def check_model(self, model: Path, /) -> Iterator[str]:
         vectors = load(model)
         self.models[self.name(model)] = {"entries": len(vectors), "min_patients": self.thresholds[model]}
         self.vocabulary |= words_of(" ".join(vectors.words))
@@ -79,11 +80,12 @@ class _Auditor:
             if self.digests.get(self.name(path)) != digest:
                 yield f"{self.name(path).removeprefix(self.name(formats))[1:]} is not its own conversion"
 
-    def check_terms(self, folder: Path) -> Iterator[str]:
+    def check_terms(self, folder: Path, /) -> Iterator[str]:
         """They come from public terminologies, whose words may well be rare in the corpus."""
         table = TermTable(folder)
-        self.accounted.update(self.name(folder / name) for name in (*table.manifest["files"], MANIFEST))
-        for name in (Path(name).stem for name in table.manifest["files"] if name.endswith(".tsv")):
+        self.accounted.update(self.name(path) for path in folder.glob("review/*.tsv"))
+        for name in ("terms", "definitions", "concepts", "mappings"):
+            self.accounted.update(self.name(folder / f"{name}.{suffix}") for suffix in ("tsv", "parquet"))
             with TemporaryDirectory() as scratch:
                 write_tsv(again := Path(scratch) / name, table.read(name))
                 if file_digest(again) != self.digests[self.name(folder / f"{name}.tsv")]:

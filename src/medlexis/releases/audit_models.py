@@ -52,11 +52,13 @@ def model_faults(vectors: Vectors, census: Census) -> Iterator[str]:
         if order != sorted(order):
             yield "the order of its words gives their exact counts away"
     if rare:
-        yield f"{len(rare):,} of its entries are written under {LEAST_TIMES} times or by under {patients} patients"
-    if (counts & (counts - 1)).any() or manifest["tokens"] != counts.sum():
+        yield f"{len(rare):,} of its entries occur under {LEAST_TIMES} times or for under {patients} patients"
+    if (counts & (counts - 1)).any() or (manifest["tokens"] != counts.sum() and "compact" not in manifest):
         yield "its counts are not coarsened"
-    if not np.isin(vectors.ngram_index.keys, vectors.ngrams.of(words)[0]).all():
-        yield "it has n-gram rows that belong to none of its words"
+    if not np.isin(
+        vectors.ngram_index.keys, vectors.ngrams.of(words if _is_bpe(vectors) else [*words, *shared])[0]
+    ).all():
+        yield "it has n-gram rows that belong to no shared word"
     if _has_spare_data(vectors):
         yield "its arrays hold more than its vocabulary needs"
 
@@ -85,7 +87,7 @@ def bpe_remainder(path: Path) -> bytes:
     data, at = path.read_bytes(), 0
     while at + 1 < len(data) and data[at] == _PIECE_FIELD:
         at += 2 + data[at + 1]
-    return data[at:]
+    return data[at:].replace(b"\3tsv", b"")  # The next field's bytes would read as letters of this one.
 
 
 def _has_spare_data(vectors: Vectors) -> bool:
@@ -106,7 +108,7 @@ def _has_spare_data(vectors: Vectors) -> bool:
 
 def converted_digests(vectors: Vectors, formats: Path) -> dict[Path, str]:
     """What each format in this folder must be: the model's own conversion, made afresh."""
-    digests = {}
+    digests: dict[Path, str] = {}
     for to, target in TARGETS.items():
         if (formats / f"{to}{target.suffix}").exists() and vectors.manifest["settings"][
             "kind"

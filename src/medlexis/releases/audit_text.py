@@ -20,7 +20,6 @@ _LONG_NUMBER = re.compile(r"(?<![\d.])\d{6,}")
 _DIGEST = re.compile(r"\b[0-9a-f]{16,}\b")
 _ESCAPE = re.compile(r"\\[nrt]")
 _SHORTEST_SENTENCE = 5  # In words.
-_SOURCE_FIELDS = ("licence", "credit", "text_column", "id_column")
 
 
 def words_of(text: str) -> set[str]:
@@ -40,10 +39,9 @@ def authored_text(recipe: Path) -> str:
     """What the release's author wrote for it: its title, authors, credits and the like."""
     try:
         values = tomllib.loads(recipe.read_text(encoding="utf-8"))
-        corpus = values["corpus"]
         stated = [values.get(key) for key in (*About.model_fields, "similarity", "ontology")]
-        stated += [source.get(key) for source in corpus["sources"] for key in _SOURCE_FIELDS]
-        return " ".join(_strings([stated, corpus.get("patient"), values.get("embeddings")]))
+        stated += [source.get(key) for source in values["corpus"]["sources"] for key in ("licence", "credit")]
+        return " ".join(_strings([stated, values.get("embeddings")]))
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return ""
 
