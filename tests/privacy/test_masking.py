@@ -53,6 +53,10 @@ We gave the patient Tylenol. Drug name: Lasix 40 mg. MS Contin, MR Imaging; 2 ma
 Живёт: ⟦г. Томск, ул. Ленина, д. 5, корп. 2, кв. 17⟧; ранее ⟦Невский проспект, 28⟧ и ⟦пр-т Мира 3⟧.
 Адрес: ⟦Томская обл., с. Зоркальцево, Садовая 4⟧
 АД 140/90 мм рт. ст., ЧСС 88. Назначен пациенту Конкор. Пациент ВИЧ-инфицирован. Площадь ожога 12 см.
+Фамилия ⟦Зорватек⟧ Имя ⟦Илья⟧ Отчество ⟦Петрович⟧, карта ⟦778899⟧, звонить ⟦123-45-67⟧. Гр. ⟦Ким⟧ доставлен.
+PATIENT: ⟦ZORVATEK, JOHN⟧
+Patient Name - ⟦Mira Vantor⟧, born ⟦05JUN2020⟧, of ⟦9 elm street⟧. Patient Hb 9.8. Contact: precautions in place.
+Vivía en la calle. Tenía tos. HC ⟦123456⟧, ⟦Carrera 3 # 49-00⟧. Antecedentes: madre Crohn, padre Alzheimer. Dirección: craneocaudal del haz.
 """.strip().splitlines()
 
 
