@@ -14,7 +14,7 @@ PAGES = Path(__file__).parents[2] / "docs" / "consumers"
 DIM = 12
 # Model-written.
 TEXTS = {
-    "es": "Dolor TORÁCICO, 5 mg/día. El Niño tiene ASMA; linfocitos CD4 y CD8: 9,8×10⁹/l (IL-6, HbA1c, SARS-CoV-2).",
+    "es": "Dolor TORÁCICO, 5 mg/día. Niño con ASMA; CD4 y CD8: 9,8×10⁹/l (IL-6, HbA1c, SARS-CoV-2).",
     "ru": "ОСТРЫЙ Бронхит, 5 мг/сут. У ребёнка АСТМА; лимфоциты CD4 и CD8: 9,8×10⁹/л (ИЛ-6).",
 }
 

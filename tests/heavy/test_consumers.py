@@ -9,7 +9,8 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from medlexis import MedlexisError
+import medlexis
+from medlexis.embeddings.convert import TARGETS
 
 both_kinds = pytest.mark.parametrize("kind", ["word", "bpe"])
 
@@ -102,7 +103,7 @@ def test_scikit_learn(user, kind):
     saved = pickle.dumps(classifier)
     shutil.rmtree("release")
     assert (pickle.loads(saved)[0].fit_transform(user.texts) == expected).all()
-    with pytest.raises(MedlexisError, match="changed or gone"):
+    with pytest.raises(medlexis.MedlexisError, match="changed or gone"):
         pickle.dumps(classifier)
 
 
@@ -117,3 +118,10 @@ def test_projector(user):
     words = [line.split("\t")[0] for line in labels.text.splitlines()[1:]]
     assert sorted(words) == sorted(ours.words)
     assert (np.frombuffer(tensor.data, np.float32) == ours.token_vectors(words).ravel()).all()
+
+
+def test_a_clinical_release_passes_its_audit_in_every_format(grid, tmp_path):
+    notes = {"lang": "es", "domain": "clinical", "patient": "document", "kind": "word,bpe", "dim": 2}
+    built = medlexis.build(grid.parent / "texts.jsonl", out=tmp_path / "out", formats=list(TARGETS), **notes)
+    assert {path.stem for path in built.folder.glob("formats/*/*/*")} == TARGETS.keys()
+    assert medlexis.audit(built.folder, corpus=built.steps["corpus"])["passed"]

@@ -1,6 +1,5 @@
 import hashlib
 import json
-import re
 
 import pytest
 
@@ -40,12 +39,14 @@ def test_nothing_private_reaches_a_clinical_release(cli, ward, contents):
     assert json.loads(files["audit.json"])["passed"]
     for secret in (*PRIVATE, *digests):
         assert not [name for name, data in files.items() if secret.encode() in data.lower()]
-    for count in corpus.manifest["languages"]["es"].values():
-        assert count % 10
-        for name in ("README.md", "manifest.json", "plots/sources.svg"):
-            assert not re.search(
-                rf"(\| |\"(documents|sentences)\": |>)({count}|{count:,})\b", files[name].decode()
-            )
+    [source] = json.loads(files["manifest.json"])["sources"]
+    assert (len(list(corpus)), source["documents"]) == (487, 490)
+
+
+def test_a_dry_run_names_no_clinical_file(ward, tmp_path):
+    (tmp_path / "zuloaga.jsonl").write_text((ward / "zuloaga.jsonl").read_text() + "\n")
+    reasons = build(tmp_path, ward / "release", dry_run=True).reasons
+    assert reasons["corpus"] == "an input file has changed"
 
 
 def test_a_failed_audit_writes_no_release(ward, tmp_path, monkeypatch):

@@ -95,10 +95,12 @@ def test_a_copy_elsewhere_finds_the_draft_and_then_the_record(relay, release):
     assert sum("publish" in request for request in relay.asked) == 1
 
 
-@pytest.mark.parametrize("header", ["Retry-After", "X-RateLimit-Reset"])
-def test_rate_limits_are_honoured(relay, release, header):
+@pytest.mark.parametrize(
+    ("status", "header"), [(429, "Retry-After"), (429, "X-RateLimit-Reset"), (200, "X-RateLimit-Reset")]
+)
+def test_rate_limits_are_honoured(relay, release, status, header):
     value = 100 if header == "Retry-After" else int(time.time()) + 100
-    relay.faults["POST"] = [(429, "{}", {header: value})]
+    relay.faults["GET"] = [(status, "[]", {header: value, "X-RateLimit-Remaining": 0})]
     medlexis.upload(release)
     assert relay.waits == [pytest.approx(90, abs=10)]
 
@@ -148,6 +150,21 @@ def test_licence_and_access_are_explicit_and_text_stays_text(relay, release):
     with pytest.raises(medlexis.MedlexisError, match="did not keep the access"):
         medlexis.upload(release, access="restricted", publish=True)
     assert states(relay) == ["unsubmitted"]
+
+
+def test_only_the_option_opens_what_was_restricted(relay, project, rebuild):
+    medlexis.upload(project / "release", access="restricted")
+    medlexis.upload(project / "release", publish=True)
+    rebuild("--formats", "none")
+    medlexis.upload(project / "release")
+    assert [deposit["metadata"]["access_right"] for deposit in relay.deposits()] == ["restricted"] * 2
+    medlexis.upload(project / "release", access="open")
+    assert relay.deposits()[1]["metadata"]["access_right"] == "open"
+
+
+def test_another_kind_of_server_is_named_as_such(cli, relay, release):
+    relay.faults["POST"] = [(200, "{}")]
+    assert "does not answer as Zenodo does" in cli("upload", release, status=1).err
 
 
 def test_the_token_goes_to_no_other_server_and_is_never_shown(cli, mock, relay, release, monkeypatch):

@@ -69,7 +69,7 @@ def build(
 
 def _recipe(paths: list[Path], terms: Iterable[Location] | None, options: dict[str, Any]) -> Recipe:
     reading = ReaderOptions.taken_from(options).model_dump(exclude_unset=True)
-    corpus = {key: options.pop(key, None) for key in ("lang", "domain", "patient")}
+    corpus = {key: options.pop(key, None) for key in ("lang", "domain", "patient", "patient_key")}
     if not any(path.suffix.lower() == ".toml" for path in paths):
         recipe = Recipe.of(corpus=CorpusSettings.of(**corpus, sources=sources_from_inputs(paths, **reading)))
     elif len(paths) > 1 or reading or corpus["domain"]:

@@ -93,6 +93,14 @@ class Deposit:
         answer = self._zenodo.once("POST", f"{_DEPOSITS}/{previous}/actions/newversion")
         return int(answer["links"]["latest_draft"].rstrip("/").rpartition("/")[2])
 
+    def is_restricted(self, id: int) -> bool:
+        """Whether the draft is, or else the version before it."""
+        previous = self._known.get("previous")
+        for address in (f"{_DEPOSITS}/{id}", *([f"records/{previous}"] if previous else [])):
+            if access := (self._zenodo.ask("GET", address) or {}).get("metadata", {}).get("access_right"):
+                return access != "open"
+        return False
+
     def fill(self, id: int, parcels: list[Parcel]) -> list[str]:
         """The names of the files that had to be sent."""
         address = f"{_DEPOSITS}/{id}"

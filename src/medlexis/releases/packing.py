@@ -14,7 +14,6 @@ from medlexis.core.workspace import open_workspace
 from medlexis.corpora.store import Corpus
 from medlexis.embeddings.convert import TARGETS, convert
 from medlexis.embeddings.settings import EmbeddingSettings
-from medlexis.privacy.thresholds import rounded
 from medlexis.releases.audit import REPORT, audit_files, write_audit
 from medlexis.releases.card import write_card
 from medlexis.releases.loading import AXES
@@ -67,20 +66,12 @@ def _audit(draft: Path, corpus: Corpus, on_failure: Path) -> None:
         )
 
 
-def _public_counts(facts: Manifest, corpus: Corpus) -> Manifest:
-    """A clinical corpus's exact size could tell whether one patient is in it."""
-    hidden = ("documents", "sentences") if corpus.domain == "clinical" else ()
-    return facts | {unit: rounded(facts[unit]) for unit in hidden}
-
-
 def _facts(recipe: Recipe, corpus: Corpus, parts: dict[str, Manifest]) -> Manifest:
     terms, usual = parts.get("terms"), EmbeddingSettings()
     return recipe.facts(corpus.domain, corpus.languages) | {
         "domain": corpus.domain,
-        "languages": {
-            lang: _public_counts(each, corpus) for lang, each in corpus.manifest["languages"].items()
-        },
-        "sources": [_public_counts(source, corpus) for source in corpus.manifest["sources"]],
+        "languages": corpus.manifest["languages"],
+        "sources": corpus.manifest["sources"],
         "text_included": recipe.include_corpus,
         "models": {
             name: _model_facts(name, manifest, recipe.formats)

@@ -10,7 +10,7 @@ from typing import Any
 
 from medlexis.cleaning.pipeline import clean_corpus
 from medlexis.core.errors import InputError, UsageError
-from medlexis.core.fingerprints import file_digest
+from medlexis.core.fingerprints import file_digest, fingerprint
 from medlexis.core.tasks import Compute
 from medlexis.corpora.inputs import find_inputs
 from medlexis.corpora.sources import Source
@@ -69,14 +69,20 @@ class Plan:
     @cached_property
     def _corpus(self) -> Step:
         corpus, cleaning = self.recipe.corpus, self.recipe.cleaning
+        # A dry run prints what differs, and a clinical file or source may be named after its patient.
+        is_private = corpus.domain == "clinical"
 
         def inputs() -> dict[str, str]:
             groups = filter(None, (*(source.paths for source in corpus.sources), cleaning.exclude))
             sources = (Source.of(name="local", paths=paths) for paths in groups)
-            found = (file for source in sources for file in find_inputs(source, corpus.lang))
-            return _digests((file.name, file.path) for file in found)
+            found = (
+                file for source in sources for file in find_inputs(source, corpus.lang, private=is_private)
+            )
+            digests = _digests((file.name, file.path) for file in found)
+            return {"an input file": fingerprint(digests)} if is_private else digests
 
         settings = corpus.model_dump(mode="json", exclude=_SOURCES_BY_CONTENT)
+        settings |= {"sources": fingerprint(settings["sources"])} if is_private else {}
         settings |= cleaning.model_dump(mode="json", exclude={"exclude"})
         make = partial(clean_corpus, corpus, cleaning, compute=self.compute)
         return self._step("corpus", make, settings=settings, inputs=inputs)

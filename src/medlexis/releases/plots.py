@@ -40,7 +40,7 @@ def _picture(title: str, height: int, shapes: Iterable[str]) -> str:
 
 
 def bar_chart(title: str, bars: Sequence[Bar]) -> str:
-    left = min(_MARGIN + _LETTER * max((len(bar.label) for bar in bars), default=0), _WIDTH // 2)
+    left = min(_MARGIN + _LETTER * max((len(bar.label) for bar in bars), default=0), _WIDTH * 2 // 3)
     ends = [0, *(end for bar in bars for end in (bar.value, *(bar.interval or ())))]
 
     def place(value: float) -> float:

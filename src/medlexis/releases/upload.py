@@ -21,6 +21,7 @@ from medlexis.releases.verify import verify
 from medlexis.releases.zenodo import LIVE, SANDBOX, Zenodo, check_server, parse_record, server_address
 
 MOST_BYTES = 50 * 10**9  # In a Zenodo record.
+_RESTRICTED = {"access_right": "restricted", "access_conditions": "Ask the authors for access."}
 
 
 class UploadSettings(Settings):
@@ -66,10 +67,16 @@ def upload(release: str | PathLike[str], **options: Any) -> Uploaded:
     # The lock keeps out a build and a second upload.
     with Zenodo(server) as zenodo, open_workspace(beside(folder, WORK) / WORK_FOLDER):
         deposit = Deposit(zenodo, metadata, beside(folder, UPLOADS), manifest["name"])
-        id, record = deposit.open(previous)
-        sent = [] if record else deposit.fill(id, parcels)
-        if settings.publish and not record:
-            record = deposit.publish(id)
+        try:
+            id, record = deposit.open(previous)
+            # Leaving --access out of a later run must not open the files.
+            if not settings.access and deposit.is_restricted(id):
+                metadata |= _RESTRICTED
+            sent = [] if record else deposit.fill(id, parcels)
+            if settings.publish and not record:
+                record = deposit.publish(id)
+        except (KeyError, TypeError, AttributeError):
+            raise zenodo.fault("it does not answer as Zenodo does", "check --url") from None
     # A draft's reserved DOI is not passed on: the sandbox writes it with the live service's prefix.
     return replace(planned, id=id, sent=sent, doi=record["doi"] if record else None)
 
@@ -124,8 +131,7 @@ def _metadata(manifest: Manifest, settings: UploadSettings, digest: str) -> dict
         "creators": [{"name": author} for author in authors],
         "keywords": ["word embeddings", manifest["domain"], *manifest["languages"]],
         "license": licence.lower(),
-        "access_right": access,
-        **({"access_conditions": "Ask the authors for access."} if access == "restricted" else {}),
+        **(_RESTRICTED if access == "restricted" else {"access_right": access}),
         "notes": f"SHA-256 of {MANIFEST}: {digest}",
     }
 
