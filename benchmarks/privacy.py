@@ -110,7 +110,8 @@ def speed() -> None:
         ]
 
     corpora = data_folder() / "corpora"
-    texts = [("MEDDOCAN", "es", [_meddocan("train"), _meddocan("dev")])]
+    cases = [_meddocan("train"), _meddocan("dev")]
+    texts = [("MEDDOCAN", "es", cases), ("MEDDOCAN, ten times over", "es", cases * 10)]
     texts += [
         (f"{lang}, clinical", lang, sorted(corpora.glob(f"{lang}/clinical-*"))) for lang in ("es", "en")
     ]

@@ -55,8 +55,10 @@ We gave the patient Tylenol. Drug name: Lasix 40 mg. MS Contin, MR Imaging; 2 ma
 АД 140/90 мм рт. ст., ЧСС 88. Назначен пациенту Конкор. Пациент ВИЧ-инфицирован. Площадь ожога 12 см.
 Фамилия ⟦Зорватек⟧ Имя ⟦Илья⟧ Отчество ⟦Петрович⟧, карта ⟦778899⟧, звонить ⟦123-45-67⟧. Гр. ⟦Ким⟧ доставлен.
 PATIENT: ⟦ZORVATEK, JOHN⟧
-Patient Name - ⟦Mira Vantor⟧, born ⟦05JUN2020⟧, of ⟦9 elm street⟧. Patient Hb 9.8. Contact: precautions in place.
-Vivía en la calle. Tenía tos. HC ⟦123456⟧, ⟦Carrera 3 # 49-00⟧. Antecedentes: madre Crohn, padre Alzheimer. Dirección: craneocaudal del haz.
+Patient Name - ⟦Mira Vantor⟧, born ⟦05JUN2020⟧, of ⟦9 elm street⟧.
+Patient Hb 9.8. Contact: precautions in place.
+Vivía en la calle. Tenía tos. HC ⟦123456⟧, ⟦Carrera 3 # 49-00⟧.
+Antecedentes: madre Crohn, padre Alzheimer. Dirección: craneocaudal del haz.
 """.strip().splitlines()
 
 
@@ -81,7 +83,7 @@ def test_an_identifier_is_masked_on_both_sides_of_a_sentence_break():
 
 
 def test_every_rule_compiles_and_masks_a_known_kind():
-    kinds = {kind for rules in rules_by_key().values() for rule in rules for kind in rule.pattern.groupindex}
+    kinds = {kind for rules in rules_by_key().values() for rule in rules for kind in rule.kinds}
     assert kinds == {"name", "number", "phone", "email", "url", "date", "address"}
 
 

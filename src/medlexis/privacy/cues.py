@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _CAPITALS = np.array([chr(code).isupper() for code in range(_LAST + 1)])
 _JOINERS = np.array([chr(code) in " -–./()" for code in range(_LAST)] + [False])
 
 
+@lru_cache(1 << 14)
 def plain(word: str) -> str:
     """In lower case and without accents, which people leave out."""
     return word.translate(_PLAIN)

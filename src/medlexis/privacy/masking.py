@@ -68,7 +68,7 @@ def _by_rules(text: str, codes: np.ndarray) -> Iterator[Span]:
     for place, key in _cue_finder()(codes):
         for rule in rules.get(key, ()):
             if place >= reached and (found := rule.pattern.match(text, place)):
-                for kind in found.re.groupindex:
+                for kind in rule.kinds:
                     for start, end in found.spans(kind):
                         if kind == "name":
                             start, end = _trim_name(text, start, end, place)

@@ -81,6 +81,10 @@ class Rule:
         cue = "" if self.inside else rf"(?{'' if self.cased else 'i'}:{_any_of(self.cues)})(?!(?<=\pL)\pL)"
         return compiled(f"(?<={self.before}){cue}(?:{self.after})")
 
+    @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(self.pattern.groupindex)
+
 
 @cache
 def rules_by_key() -> dict[int, list[Rule]]:
