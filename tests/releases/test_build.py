@@ -105,10 +105,10 @@ def test_the_dry_run_names_changed_input_and_damaged_output(project, rebuild):
     assert "release\tbuild\tits README.md is missing or damaged" in plan
 
 
-def test_a_dry_run_writes_and_downloads_nothing(cli, tmp_path):
+def test_a_dry_run_writes_and_downloads_nothing(cli, tmp_path, dead_server):
     (tmp_path / "recipe.toml").write_text(
         '[corpus]\nlang = "es"\ndomain = "biomedical"\n'
-        'sources = [{ name = "web", downloads = [{ url = "http://127.0.0.1:9/text.txt" }] }]'
+        f'[[corpus.sources]]\nname = "web"\ndownloads.url = "{dead_server}/text.txt"'
     )
     plan = cli("build", tmp_path / "recipe.toml", "--out", tmp_path / "out", "--dry-run").out
     assert plan.count("not built yet") == 3

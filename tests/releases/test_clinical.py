@@ -58,8 +58,8 @@ def test_a_failed_audit_writes_no_release(ward, tmp_path, monkeypatch):
     assert str(report) in str(raised.value) and "README.md" in report.read_text()
 
 
-def test_upload_restricts_a_clinical_release_and_needs_its_audit(ward, tmp_path, monkeypatch):
-    options = {"licence": "CC-BY-4.0", "authors": "Hospital", "dry_run": True, "url": "http://127.0.0.1:9"}
+def test_upload_restricts_a_clinical_release_and_needs_its_audit(ward, tmp_path, monkeypatch, dead_server):
+    options = {"licence": "CC-BY-4.0", "authors": "Hospital", "dry_run": True, "url": dead_server}
     release = build(ward, tmp_path / "audited").folder
     assert medlexis.upload(release, **options).metadata["access_right"] == "restricted"
     monkeypatch.setattr(packing, "write_audit", lambda *_: None)
