@@ -39,9 +39,12 @@ def authored_text(recipe: Path) -> str:
     """What the release's author wrote for it: its title, authors, credits and the like."""
     try:
         values = tomllib.loads(recipe.read_text(encoding="utf-8"))
-        stated = [values.get(key) for key in (*About.model_fields, "similarity", "ontology")]
+        stated = [
+            values.get(key)
+            for key in (*About.model_fields, "similarity", "ontology", "cleaning", "embeddings")
+        ]
         stated += [source.get(key) for source in values["corpus"]["sources"] for key in ("licence", "credit")]
-        return " ".join(_strings([stated, values.get("embeddings")]))
+        return " ".join(_strings(stated))
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return ""
 
