@@ -1,6 +1,7 @@
 """What the benchmarks share: the data folder, timing a command, and printing a table."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-MEDLEXIS = Path(sys.executable).with_name("medlexis")
+MEDLEXIS = Path(shutil.which("medlexis", path=Path(sys.executable).parent) or "medlexis")
 SCRATCH = Path(__file__).parent.parent / "build" / "benchmarks"
 
 
@@ -29,7 +30,7 @@ class Run:
 
 
 def timed(*command: object) -> Run:
-    """Run a command in a new process."""
+    """Run a command. Linux starts its peak memory at this process's, so that is an upper bound."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
         process = subprocess.Popen([str(part) for part in command], stdout=output, stderr=errors)

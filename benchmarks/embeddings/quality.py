@@ -1,7 +1,6 @@
 """Our presets beside fastText, on the same text. fastText's scores are kept between runs."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import medlexis
 from benchmarks.embeddings.measures import correlations, synonym_mrr, term_table
 from benchmarks.embeddings.speed import HEADER, HEADLINE, OUT, Cell, compare, peer
-from benchmarks.embeddings.texts import quality_text
+from benchmarks.embeddings.texts import known_words, quality_text
 from benchmarks.harness import SCRATCH, print_table
 from medlexis.core.files import write_json
 from medlexis.evaluation.similarity import pearson, spearman
@@ -28,16 +27,9 @@ _TERMS = [
 ]
 
 
-@cache
-def _known(lang: str) -> set[str]:
-    """The words that every model has, fastText's defaults included."""
-    counts = Counter(quality_text(lang).read_text(encoding="utf-8").split())
-    return {word for word, count in counts.items() if count >= 5}
-
-
 def scores(vector: Callable[[str], np.ndarray], lang: str) -> list[float]:
     """On the half that nothing was tuned on, but for the column that says otherwise."""
-    vector, known = cache(vector), _known(lang)
+    vector, known = cache(vector), known_words(quality_text(lang))
     return [
         *(float(np.mean(correlations(vector, known, lang, half, spearman))) for half in ("report", "all")),
         *correlations(vector, known, lang, "report", pearson),

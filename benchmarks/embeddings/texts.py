@@ -7,6 +7,8 @@ import json
 import lzma
 import random
 import re
+from collections import Counter
+from functools import cache
 from pathlib import Path
 
 from benchmarks.harness import SCRATCH, data_folder
@@ -42,3 +44,9 @@ def token_file(lang: str, millions: int | None = None) -> Path:
 
 def quality_text(lang: str) -> Path:
     return token_file(lang, {"es": None, "en": 8}[lang])
+
+
+@cache
+def known_words(tokens: Path) -> set[str]:
+    """The words that every model of this text has, at fastText's default minimum count too."""
+    return {word for word, count in Counter(tokens.read_text(encoding="utf-8").split()).items() if count >= 5}

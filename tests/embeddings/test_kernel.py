@@ -20,7 +20,7 @@ def setting(model, words=("tos", "fiebre", "яд")):
     random = np.random.default_rng(0)
     weights.inputs[:, :DIM] = random.normal(0, 0.5 * STEPS_PER_UNIT, (len(weights.inputs), DIM))
     weights.outputs[:, :DIM] = random.normal(0, 0.5, (len(words), DIM))
-    sampling = Sampling(np.array([KEEP_ALWAYS] * 3 + [0], np.uint32), np.full(64, 2, np.int32))
+    sampling = Sampling(np.array([KEEP_ALWAYS] * 3 + [0], np.uint32), np.full(64, 2, np.int32), np.ones(3))
     return CpuEngine(weights, subwords, sampling, settings), weights, subwords
 
 

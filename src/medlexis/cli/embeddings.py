@@ -52,8 +52,8 @@ def train(
 @commands.command()
 def convert(
     model: Model,
-    to: Annotated[str, Option(help="fasttext (.bin) or word2vec (text).")],
-    out: Annotated[Path, Option(help="The file to write.")],
+    to: Annotated[str, Option(help="fasttext, word2vec, bpemb, spacy, sentence-transformers or projector.")],
+    out: Annotated[Path, Option(help="The file or folder to write.")],
 ) -> None:
     """Write a model in another program's format."""
     medlexis.convert(model, to=to, out=out)

@@ -9,6 +9,7 @@ from medlexis.core.errors import UsageError
 from medlexis.core.progress import log
 from medlexis.core.settings import Language, OneOrMore, Settings
 from medlexis.embeddings.grid import TrainingText, train_grid
+from medlexis.embeddings.memory import check_device
 from medlexis.embeddings.settings import EmbeddingSettings, Machine
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ def train(
     """Train a grid of models and return their folders. Options are those of `medlexis train`."""
     declared = _Declared.taken_from(options)
     machine = Machine.taken_from(options)
+    check_device(machine)
     grid = (EmbeddingSettings.read(Path(recipe)) if recipe else EmbeddingSettings.of()).but(**options)
     languages = list(declared.lang or ())
     if corpus is not None and tokens is None:

@@ -52,6 +52,8 @@ class _Scratch(NamedTuple):
 
 
 class CpuEngine:
+    job_segments = 64
+
     def __init__(
         self, weights: Weights, subwords: Subwords, sampling: Sampling, settings: ModelSettings
     ) -> None:
@@ -176,7 +178,7 @@ def _learn(
         place = place if place < single(_SCORE_STEPS) else single(_SCORE_STEPS)
         step = index(np.int32(place if place > single(0) else single(0)))
         scratch.targets[at], scratch.steps[at] = target, -single(rate) * sign * _SIGMOID[step]
-        loss += _LOSS[step]
+        loss += _LOSS[step] * abs(sign)
     gradient = zero_row(outputs)
     for at in range(index(len(scratch.targets))):
         gradient = add_scaled(gradient, scratch.steps[at], load(outputs, scratch.targets[at]))

@@ -88,7 +88,7 @@ def train_grid(text: TrainingText, grid: EmbeddingSettings, machine: Machine, ou
     """Each model's folder, and whether it had to be trained."""
     models = grid.models(text.domain)
     # One thread promises the same bytes on each run, so a model from several cannot stand in.
-    repeatable = (machine.threads or available_threads()) == 1
+    repeatable = machine.device == "cpu" and (machine.threads or available_threads()) == 1
     inputs = [shard.key for shard in text.shards], text.languages
     keys = {model: fingerprint(_TRAINER_VERSION, inputs, model, repeatable) for model in models}
     with open_workspace(out / WORK_FOLDER) as workspace, _leaving_no_clinical_text(text, workspace):

@@ -1,6 +1,7 @@
 """What a model needs, and what the machine has."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -17,10 +18,11 @@ _PROGRAM_BYTES = 300e6
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def needed_bytes(words: int, settings: ModelSettings) -> float:
+def needed_bytes(words: int, settings: ModelSettings, device: str = "cpu") -> float:
     """The peak while training. It follows the vocabulary; the corpus's length plays no part."""
     input_rows = words + min(settings.buckets, _NGRAM_ROWS_A_WORD * words)
-    matrices = padded(settings.dim) * (2 * input_rows + 4 * words)
+    # A GPU holds input rows as floats, and for a moment their 16-bit copies too.
+    matrices = padded(settings.dim) * ((2 if device == "cpu" else 6) * input_rows + 4 * words)
     return matrices + _BYTES_A_WORD * words + 4 * noise_size(words) + _PROGRAM_BYTES
 
 
@@ -30,14 +32,37 @@ def _available_bytes() -> float:
     return min([free, *(int(limit) for limit in limits if limit.isdigit())])
 
 
-def check_fits(words: int, settings: ModelSettings, machine: Machine) -> None:
-    needed = needed_bytes(words, settings) / 1e9
-    available = machine.memory_gb or _available_bytes() / 1e9
-    if needed > available:
+def _gpu_bytes() -> float:
+    if not (find_spec("torch") and find_spec("triton")):
         raise MedlexisError(
-            f"{settings.name} needs about {needed:.1f} GB for {words:,} words, and {available:.1f} GB is "
-            "available: raise --min-count, lower --dim, or use --kind bpe"
+            "--device cuda needs torch and Triton: install the extra with pip install '.[cuda]'"
         )
+    import torch
+
+    if not torch.cuda.is_available():
+        raise MedlexisError(
+            "torch finds no NVIDIA GPU: check the driver and torch's build, or use --device cpu"
+        )
+    return float(torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved())
+
+
+def check_device(machine: Machine) -> None:
+    """Fail before the text is read, if the GPU that was asked for is absent."""
+    if machine.device == "cuda":
+        _gpu_bytes()
+
+
+def check_fits(words: int, settings: ModelSettings, machine: Machine) -> None:
+    available = {"cpu": machine.memory_gb or _available_bytes() / 1e9}
+    if machine.device == "cuda":
+        available["cuda"] = _gpu_bytes() / 1e9
+    for device, free in available.items():
+        if (needed := needed_bytes(words, settings, device) / 1e9) > free:
+            memory = "memory" if device == "cpu" else "GPU memory"
+            raise MedlexisError(
+                f"{settings.name} needs about {needed:.1f} GB of {memory} for {words:,} words, and "
+                f"{free:.1f} GB is available: raise --min-count, lower --dim, or use --kind bpe"
+            )
 
 
 def available_threads() -> int:

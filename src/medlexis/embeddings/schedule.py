@@ -14,10 +14,12 @@ KEEP_ALWAYS = 2**31
 
 class Sampling(NamedTuple):
     """A token stays if a random number under KEEP_ALWAYS is under `keep[token]`; the last entry, for
-    sentence ends, is zero. `noise` holds negatives in random order; its length is a power of two."""
+    sentence ends, is zero. `noise` holds negatives in random order; its length is a power of two.
+    `kept` is how often each word is expected to stay in an epoch."""
 
     keep: np.ndarray
     noise: np.ndarray
+    kept: np.ndarray
 
 
 def noise_size(words: int) -> int:
@@ -26,12 +28,12 @@ def noise_size(words: int) -> int:
 
 def sampling_tables(stream: TokenStream, settings: ModelSettings) -> Sampling:
     rarity = settings.subsample * stream.corpus_tokens / np.maximum(stream.counts, 1)
-    keep = np.minimum(1, np.sqrt(rarity) + rarity) * KEEP_ALWAYS
+    keep = np.minimum(1, np.sqrt(rarity) + rarity)
     shares = np.cumsum(stream.counts**settings.noise_power)
     slots = np.diff(np.rint(shares / shares[-1] * noise_size(len(shares))).astype(np.int64), prepend=0)
     noise = np.repeat(np.arange(len(slots), dtype=np.int32), slots)
     np.random.default_rng(settings.seed).shuffle(noise)
-    return Sampling(np.append(keep, 0).astype(np.uint32), noise)
+    return Sampling(np.append(keep * KEEP_ALWAYS, 0).astype(np.uint32), noise, keep * stream.counts)
 
 
 @dataclass(frozen=True, slots=True)

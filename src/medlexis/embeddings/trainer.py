@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from medlexis.embeddings.weights import STEPS_PER_UNIT, Weights, initial_weights
 
 # An untrained model loses ln 2 on each target.
 _DIVERGED_LOSS = 1.5
-_JOB_SEGMENTS = 64
+_THREADS_FEEDING_A_GPU = 3
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,10 @@ def train_model(stream: TokenStream, settings: ModelSettings, machine: Machine, 
     total, done = stream.segments * settings.epochs, _resume(checkpoint, weights)
     if done:
         log.info(f"{settings.name}: resuming at {done / total:.0%}")
-    engine = CpuEngine(weights, subwords, sampling_tables(stream, settings), settings)
-    threads = machine.threads or available_threads()
+    engine_class, threads = _engine(machine)
+    engine = engine_class(weights, subwords, sampling_tables(stream, settings), settings)
     # Small corpora get small jobs, so that all threads work, at about the same learning rate.
-    waiting = jobs(stream, settings, min(_JOB_SEGMENTS, 1 + total // (32 * threads)), done)
+    waiting = jobs(stream, settings, min(engine.job_segments, 1 + total // (32 * threads)), done)
     started, first, interval = monotonic(), done, machine.checkpoint_seconds
     with progress(settings.name, total - done) as advance:
         while True:
@@ -76,6 +77,16 @@ def train_model(stream: TokenStream, settings: ModelSettings, machine: Machine, 
     weights = engine.weights()
     _check(bool(np.abs([weights.outputs.min(), weights.outputs.max()]).max() < 1000), settings)
     return Trained(words, stream.counts, settings.dim, ngrams, bucket_rows, subwords, weights)
+
+
+def _engine(machine: Machine) -> tuple[Any, int]:
+    """The class that runs jobs, and the threads that call it."""
+    threads = machine.threads or available_threads()
+    if machine.device == "cpu":
+        return CpuEngine, threads
+    from medlexis.embeddings.gpu import GpuEngine
+
+    return GpuEngine, min(threads, _THREADS_FEEDING_A_GPU)
 
 
 def _run(

@@ -41,11 +41,11 @@ def write_fasttext(vectors: Vectors, path: Path) -> None:
             sums, counts = vectors.ngram_sums(words)
             own = vectors.word_table(rows)
             plain = np.array([word == _SENTENCE_END for word in words])[:, None]
-            file.write(np.where(plain, own, own * (counts[:, None] + 1) - sums).astype("<f4"))
+            file.write(np.where(plain, own, own * (counts[:, None] + 1) - sums).astype("<f4").data)
         for buckets in in_blocks(np.arange(ngrams.buckets, dtype=np.uint32)):
             rows, block = vectors.ngram_index.find(buckets), np.zeros((len(buckets), dim), "<f4")
             block[rows >= 0] = vectors.ngram_table(rows[rows >= 0])
-            file.write(block)
+            file.write(block.data)
         # The output matrix is not stored. Zeros are its state before training.
         file.write(_MATRIX.pack(False, size, dim))
         file.truncate(file.tell() + 4 * size * dim)

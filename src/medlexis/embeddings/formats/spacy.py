@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from medlexis.core.errors import MedlexisError
-from medlexis.core.tokeniser import _PATTERNS
+from medlexis.core.tokeniser import TOKEN_PATTERNS
 from medlexis.embeddings.vectors import Vectors
 
 _SHORT = 4  # Up to this many letters, a word may be written in any mix of cases: pH, IgG, HbA1c.
@@ -30,7 +30,7 @@ def write_spacy(vectors: Vectors, folder: Path) -> None:
     pipeline = spacy.blank(languages[0] if len(languages) == 1 else "xx")
     vocabulary = pipeline.vocab
     # Each match of an infix pattern becomes a token, and ours matches every token.
-    pattern = _PATTERNS[vectors.tokeniser.split]
+    pattern = TOKEN_PATTERNS[vectors.tokeniser.split]
     pipeline.tokenizer = spacy.tokenizer.Tokenizer(vocabulary, rules={}, infix_finditer=pattern.finditer)
     # spaCy can look words up in lower case, but forgets that on saving. So other spellings share the row.
     rows = {}
