@@ -35,8 +35,7 @@ SPANISH = "úlcera gástrica"
         (SPANISH, "latin-1", ["es"]),
         (SPANISH, "latin-1", ["ru", "es"]),
         ("She’s had 5 µg at 38 °C – “twice”.", "cp1252", ["en"]),
-        *((text, wide, ALL) for text in (RUSSIAN, SPANISH) for wide in ("utf-8-sig", "utf-16", "utf-32")),
-        *((text, wide, ALL) for text in (RUSSIAN, SPANISH) for wide in ("utf-16-le", "utf-16-be")),
+        *((text, wide, ALL) for text in (RUSSIAN, SPANISH) for wide in ("utf-8-sig", "utf-16")),
     ],
 )
 def test_text_comes_back(text, encoding, languages):
@@ -57,16 +56,6 @@ def test_a_legacy_byte_at_the_end_of_a_long_line_is_read():
 def test_a_short_last_line_has_the_encoding_of_the_rest(lines):
     text = "Больной жалуется на боль в боку\n" * lines + "34 года."
     assert decode(text.encode("koi8_r"), ["ru"]) == text
-
-
-def test_joined_files_keep_both_encodings():
-    assert decode("riñón ≥ 5\n".encode() + f"{SPANISH}\n".encode("latin-1") * 3, ["es"]) == (
-        "riñón ≥ 5\n" + f"{SPANISH}\n" * 3
-    )
-
-
-def test_a_stray_byte_does_not_spoil_its_line():
-    assert decode("infección del riñón, 5 ".encode() + b"\xb5g", ["es"]) == "infección del riñón, 5 µg"
 
 
 def test_a_character_is_not_cut_between_blocks():

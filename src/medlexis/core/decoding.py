@@ -19,10 +19,7 @@ RECORD_LIMIT = 128 * MB
 _FREE_EXPANSION = 256 * MB
 EXPANSION_RATIO = 200
 
-_WIDE_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-# Accented Latin, Greek, Russian and typography: what legacy bytes almost never spell by chance in UTF-8.
-_SIGNS_OF_UTF8 = re.compile("[\xa0-\xff\u0391-\u03c9\u0401-\u0451\u2010-\u22ff]")
-_STRAY_BYTES = re.compile("[\udc80-\udcff]+")
+_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 
 
 class LimitError(InputError):
@@ -79,14 +76,14 @@ def utf8_blocks(
     """The text as UTF-8, in blocks cut after an `end`. Each is checked: a legacy byte may come late."""
     head = stream.read(MB)
     blocks: Iterable[bytes] = chain([head], blocks_of(stream))
-    if wide := _wide_encoding(head):
-        blocks = (text.encode() for text in codecs.iterdecode(blocks, wide, "ignore"))
+    if head.startswith(_WIDE_MARKS):
+        blocks = (text.encode() for text in codecs.iterdecode(blocks, "utf-16", "ignore"))
     for block in _whole_lines(blocks, end):
         block = block.removeprefix(codecs.BOM_UTF8)
         try:
             block.decode()
         except UnicodeDecodeError:
-            block = _decode_legacy(block, languages, declared).encode()
+            block = block.decode(_legacy_encoding(block, languages, declared), "ignore").encode()
         yield block
 
 
@@ -126,36 +123,6 @@ def _whole_lines(blocks: Iterable[bytes], mark: bytes) -> Iterator[bytes]:
     yield b"".join(held)
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _WIDE_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows by its zero bytes: one in each space and digit, always on the same side.
-    even, odd = head[0:4096:2].count(0), head[1:4096:2].count(0)
-    if max(even, odd) > 10 * min(even, odd) + len(head[:4096]) // 50 + 1:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _decode_legacy(block: bytes, languages: Sequence[str], declared: str | None) -> str:
-    """By line, since exports that were joined or patched mix UTF-8 with a legacy encoding."""
-    lines = block.splitlines(keepends=True)
-    counts = [_utf8_signs_and_strays(line) for line in lines]
-    sample = b"".join(line for line, (_, strays) in zip(lines, counts, strict=True) if strays)
-    encoding = _legacy_encoding(sample, languages, declared)
-    mostly_legacy = sum(strays - signs for signs, strays in counts) > 0
-
-    def mend(strays: re.Match[str]) -> str:
-        return strays[0].encode(errors="surrogateescape").decode(encoding, "ignore")
-
-    return "".join(
-        line.decode(encoding, "ignore")
-        if strays > signs or (mostly_legacy and not signs)
-        else _STRAY_BYTES.sub(mend, line.decode(errors="surrogateescape"))
-        for line, (signs, strays) in zip(lines, counts, strict=True)
-    )
-
-
 def _legacy_encoding(sample: bytes, languages: Sequence[str], declared: str | None) -> str:
     from charset_normalizer import from_bytes
 
@@ -173,8 +140,3 @@ def _legacy_encoding(sample: bytes, languages: Sequence[str], declared: str | No
         preemptive_behaviour=False, language_threshold=0,
     ).best()  # fmt: skip
     return best.encoding if best else candidates[0]
-
-
-def _utf8_signs_and_strays(line: bytes) -> tuple[int, int]:
-    valid = line.decode(errors="ignore")
-    return len(_SIGNS_OF_UTF8.findall(valid)), len(line) - len(valid.encode())
