@@ -19,6 +19,7 @@ help: ## List these targets
 .venv/installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.$(if $(filter base,$*),,[$*])'
+	$(BIN)/python -m compileall -q src
 	@touch $@
 
 # Apart, so that .venv has no torch, and their pins do not hold ours back.

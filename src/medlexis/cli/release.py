@@ -23,6 +23,7 @@ def build(
     patient: Annotated[
         str | None, Option(help="What tells patients apart in clinical text: a field, folder or document.")
     ] = None,
+    patient_key: Annotated[Path | None, Option(help="As in `medlexis clean`.")] = None,
     terms: Annotated[list[Path] | None, Option(help="A terminology or its translations; repeatable.")] = None,
     text_column: Annotated[str | None, Option(help="The field or column of the text.")] = None,
     kind: Annotated[str | None, Option(help="As in `medlexis train`, like the seven options below.")] = None,
@@ -41,6 +42,7 @@ def build(
     only: Annotated[str | None, Option(help="Stop at corpus, embeddings, terms or evaluate.")] = None,
     dry_run: Annotated[bool | None, Option("--dry-run", help="Print what would be done, and why.")] = None,
     threads: Annotated[int | None, Option(help="Threads for training.")] = None,
+    device: Annotated[str | None, Option(help="cpu, or cuda to train on an NVIDIA GPU.")] = None,
     workers: Annotated[int | None, Option(help="Processes for cleaning.")] = None,
 ) -> None:
     """Clean text, train vectors and build term tables into one release. Only what changed is redone."""

@@ -11,7 +11,7 @@ from flair.tokenization import Tokenizer
 
 from medlexis.consumers.carried import Carried, Model
 from medlexis.core.fingerprints import fingerprint
-from medlexis.core.tokeniser import _PATTERNS
+from medlexis.core.tokeniser import TOKEN_PATTERNS
 
 
 class _Carried(Carried):
@@ -22,7 +22,7 @@ class MedlexisTokenizer(Tokenizer):
     """Splits as training did. Tokens stay as they are written, so that Flair finds their offsets."""
 
     def tokenize(self, text: str) -> list[str]:
-        return _PATTERNS["words"].findall(text)
+        return TOKEN_PATTERNS["words"].findall(text)
 
 
 @register_embeddings

@@ -11,7 +11,7 @@ Case = Literal["cased", "uncased"]
 ASCII_SPACES = " \t\n\r\v\f\0"
 
 _LETTERS = r"[^\W_]++(?:[\u0300-\u036f]++[^\W_]*+)*+"
-_PATTERNS = {
+TOKEN_PATTERNS = {
     # Hyphens inside a word (IL-6) and separators inside a number (9,8) hold it together.
     "words": re.compile(rf"{_LETTERS}(?:(?:-|(?<=\d)[.,](?=\d)){_LETTERS})*+|[^\s\0]"),
     "spaces": re.compile(r"[^\s\0]+"),
@@ -34,4 +34,4 @@ class Tokeniser:
         return unicodedata.normalize("NFC", text.lower() if self.case == "uncased" else text)
 
     def __call__(self, text: str) -> list[str]:
-        return _PATTERNS[self.split].findall(self.normalise(text))
+        return TOKEN_PATTERNS[self.split].findall(self.normalise(text))

@@ -65,7 +65,7 @@ def _safe(name: str) -> str:
     return re.sub(r"[^\w.-]", "_", name).lstrip(".")[-100:] or "index.html"
 
 
-def _shown(url: str) -> str:
+def shown_url(url: str) -> str:
     """Without the password or token that it may hold."""
     return re.sub(r"(?<=//)[^/]*@|\?.*", "", url)
 
@@ -83,12 +83,12 @@ def _picked(download: Download, pattern: str) -> Iterator[tuple[str, str, str | 
         files = {_file_name(link): (link, None) for link in links}
     names = sorted(name for name in files if fnmatchcase(name, pattern))
     if not names:
-        raise InputError(f"{_shown(download.url)} lists no file like {pattern}: correct `url` or `pick`")
+        raise InputError(f"{shown_url(download.url)} lists no file like {pattern}: correct `url` or `pick`")
     for name in names[-1:] if download.last else names:
         url, checksum = files[name]
         if f"{name}.md5" in files:
             if not (digest := re.search(r"\b[0-9a-f]{32}\b", _text(files[f"{name}.md5"][0]))):
-                raise InputError(f"{_shown(url)}.md5 holds no checksum: try again later")
+                raise InputError(f"{shown_url(url)}.md5 holds no checksum: try again later")
             checksum = f"md5:{digest[0]}"
         yield url, _safe(name), checksum
 
@@ -117,12 +117,14 @@ def _download(url: str, draft: Path, name: str, checksum: str | None) -> None:
             return
         except (httpx.UnsupportedProtocol, httpx.InvalidURL, httpx.TooManyRedirects) as error:
             raise InputError(
-                f"{_shown(url)} cannot be fetched ({type(error).__name__}): correct it"
+                f"{shown_url(url)} cannot be fetched ({type(error).__name__}): correct it"
             ) from None
         except (_PassingError, httpx.RequestError) as error:
             if wait is None:
                 cause = str(error).rstrip(".") or type(error).__name__
-                raise InputError(f"{_shown(url)} failed ({cause}): check the source, or try later") from None
+                raise InputError(
+                    f"{shown_url(url)} failed ({cause}): check the source, or try later"
+                ) from None
             sleep(min(max(wait, getattr(error, "wait", 0)), _LONGEST_WAIT))
 
 
@@ -137,7 +139,7 @@ def _receive(url: str, draft: Path, name: str, version: dict[str, str]) -> None:
             wait = response.headers.get("Retry-After", "")
             raise _PassingError(f"HTTP {status}", int(wait) if wait.isdecimal() else 0)
         if status not in (200, 206):
-            raise InputError(f"{_shown(url)} answered HTTP {status}: check the address and your access")
+            raise InputError(f"{shown_url(url)} answered HTTP {status}: check the address and your access")
         version.clear()
         mark = response.headers.get("ETag") or response.headers.get("Last-Modified")
         if mark and "Content-Encoding" not in response.headers:
@@ -159,7 +161,9 @@ def _check(url: str, draft: Path, name: str, checksum: str | None) -> None:
             _WEB_PAGE.match(head) and Path(name).suffix.lower() not in ("", ".html", ".htm", ".xhtml", ".php")
         ):
             sent = "a web page" if head else "nothing"
-            raise InputError(f"{_shown(url)} sent {sent} in place of {name}: open the address in a browser")
+            raise InputError(
+                f"{shown_url(url)} sent {sent} in place of {name}: open the address in a browser"
+            )
         file.seek(0)
         if checksum:
             algorithm, _, expected = checksum.lower().partition(":")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from medlexis.core.decoding import decode
 from medlexis.core.errors import InputError
-from medlexis.core.formats import MANIFEST, read_manifest
+from medlexis.core.formats import CHECKSUMS, MANIFEST, read_manifest
 from medlexis.corpora.sources import GLOB_SIGNS, Source
 
 # Left by operating systems and open Office documents.
@@ -80,7 +80,7 @@ def _files(path: Path, languages: Sequence[str]) -> Iterator[Input]:
 def _written_by_us(folder: Path) -> set[str]:
     """An output may lie among the inputs, or in the very same folder."""
     manifest = read_manifest(folder)
-    return {MANIFEST, *(name.split("/")[0] for name in manifest["files"])} if manifest else set()
+    return {MANIFEST, CHECKSUMS, *(name.split("/")[0] for name in manifest["files"])} if manifest else set()
 
 
 def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:

@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined
 
 from medlexis import __version__
 from medlexis.core.formats import Manifest
-from medlexis.core.tokeniser import _PATTERNS
+from medlexis.core.tokeniser import TOKEN_PATTERNS
 from medlexis.embeddings.vectors import load
 from medlexis.releases.plots import Bar, bar_chart, word_map
 
@@ -23,7 +23,7 @@ def write_card(folder: Path, facts: Manifest) -> None:
     environment.filters |= {"count": "{:,}".format, "text": _as_text}
     template = environment.from_string((files(__package__) / "card.md").read_text(encoding="utf-8"))
     splits = dict.fromkeys(model["tokeniser"]["split"] for model in facts["models"].values())
-    patterns = {split: _PATTERNS[split].pattern for split in splits}
+    patterns = {split: TOKEN_PATTERNS[split].pattern for split in splits}
     contents = {f"plots/{name}.svg": svg for name, svg in plots.items()} | {
         "README.md": template.render(facts, plots=plots, patterns=patterns, medlexis=__version__),
         "CITATION.cff": yaml.safe_dump(_citation(facts), allow_unicode=True, sort_keys=False),

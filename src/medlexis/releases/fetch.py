@@ -50,7 +50,7 @@ class Remote:
     """A release elsewhere. What the cache holds whole is never asked for again."""
 
     def __init__(self, source: str, refresh: bool = False) -> None:
-        self._source, self._shown = source.strip(), downloads._shown(source)
+        self._source, self._shown = source.strip(), downloads.shown_url(source)
         self._record = parse_record(self._source)
         self._is_local = not (self._record or re.match("https?://", self._source))
         if self._is_local and not Path(source).is_file():
