@@ -141,3 +141,13 @@ def test_no_option_goes_below_the_threshold(ward, tmp_path, small):
     with pytest.raises(InputError, match="for 99 patients"):
         known(min_patients=99)
     assert b"vantor" not in contents(tmp_path / "models")
+
+
+def test_patients_own_folders_do_not_turn_visits_into_patients(tmp_path):
+    patients = [tmp_path / "notes" / f"p{number}" for number in range(4)]
+    for visit in range(4):
+        for patient in patients:
+            (patient / f"visit{visit}").mkdir(parents=True)
+            (patient / f"visit{visit}" / "note.txt").write_text(f"Sin fiebre desde el día {visit}.")
+    with pytest.raises(medlexis.MedlexisError, match="give their parent"):
+        medlexis.clean(patients, **CLINICAL, patient="folder", out=tmp_path / "out")

@@ -5,11 +5,15 @@ import os
 import re
 import secrets
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
-from medlexis.core.errors import InputError
+from medlexis.core.errors import InputError, UsageError
+from medlexis.corpora.sources import Source
 
 _SHORTEST_KEY, _LONGEST_KEY = 16, 4096  # In bytes.
+_SIBLINGS_THAT_LOOK_LIKE_PATIENTS = 4
 # What exports write for a missing value.
 _MISSING = frozenset(["", "-", "?", "na", "n/a", "nan", "null", "none", "unknown", "\\n"])
 
@@ -26,6 +30,21 @@ def read_key(path: Path) -> str:
             f"{path} is too short for a key: give {_SHORTEST_KEY} random bytes, or a new file's name"
         )
     return secret.hex()
+
+
+def check_patient_folders(sources: Iterable[Source]) -> None:
+    """A shell turns `notes/*` into the patients' own folders, whose visits would count as patients."""
+    given = (source.paths[0].resolve() for source in sources if len(source.paths) == 1)
+    folders = [path for path in given if path.is_dir()]
+    siblings = Counter(folder.parent for folder in folders)
+    for folder in folders:
+        if siblings[folder.parent] >= _SIBLINGS_THAT_LOOK_LIKE_PATIENTS and any(
+            map(Path.is_dir, folder.iterdir())
+        ):
+            raise UsageError(
+                f"{siblings[folder.parent]} inputs are sibling folders, which may be patients or hold them: "
+                "give their parent if they are patients, or else list them as one source's `paths` in a recipe"
+            )
 
 
 def plain_identifier(written: str) -> str | None:

@@ -22,7 +22,7 @@ from medlexis.core.fingerprints import file_digest, fingerprint
 from medlexis.core.workspace import Stage, Task, Workspace
 from medlexis.corpora.files import extract, read_input
 from medlexis.corpora.inputs import Input, find_inputs
-from medlexis.corpora.patients import keyed_hash, plain_identifier
+from medlexis.corpora.patients import check_patient_folders, keyed_hash, plain_identifier
 from medlexis.corpora.records import Reading, Record, Records, Unreadable
 from medlexis.corpora.sources import CorpusSettings, ReaderOptions
 
@@ -49,6 +49,8 @@ class ReadPlan:
     """The input, in a fixed order. Planning only takes the files' checksums, which decide `key`."""
 
     def __init__(self, corpus: CorpusSettings, patient_key: str = "") -> None:
+        if corpus.patient == "folder":
+            check_patient_folders(corpus.sources)
         self._sources: list[tuple[str, Reading, list[Task]]] = []
         for number, source in enumerate(corpus.sources, 1):
             reading = Reading(
