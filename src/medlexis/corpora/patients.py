@@ -42,7 +42,7 @@ def check_patient_folders(sources: Iterable[Source]) -> None:
             map(Path.is_dir, folder.iterdir())
         ):
             raise UsageError(
-                f"{siblings[folder.parent]} inputs are sibling folders, which may be patients or hold them: "
+                f"{siblings[folder.parent]} sibling folders may be patients or hold them: "
                 "give their parent if they are patients, or else list them as one source's `paths` in a recipe"
             )
 
