@@ -11,6 +11,8 @@ _PUBLIC = {
     "Corpus": "corpora.store",
     "clean": "cleaning.pipeline",
     "split_sentences": "cleaning.sentences",
+    "TermTable": "ontology.store",
+    "TermMatcher": "ontology.matcher",
     "train": "embeddings.api",
     "load": "releases.loading",
     "convert": "embeddings.convert",

@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from medlexis import __version__
-from medlexis.cli import audit, corpus, embeddings, evaluate, release, sharing, terms
+from medlexis.cli import audit, corpus, embeddings, evaluate, link, release, sharing, terms
 from medlexis.core.errors import MedlexisError
 from medlexis.core.progress import show_progress
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (release, sharing, audit, corpus, embeddings, evaluate, terms):
+for module in (release, sharing, audit, corpus, embeddings, evaluate, terms, link):
     app.add_typer(module.commands)
 
 

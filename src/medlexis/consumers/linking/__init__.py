@@ -1,0 +1,1 @@
+"""The normaliser: links mentions to the concepts of a term table."""

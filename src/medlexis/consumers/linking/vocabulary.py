@@ -1,0 +1,132 @@
+"""The names that a linker knows: a table's terms, and labelled mentions."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medlexis.consumers.linking.context import expanded
+from medlexis.consumers.linking.index import Names
+from medlexis.consumers.linking.mentions import Mention, words_key
+from medlexis.consumers.linking.neighbours import blocks
+from medlexis.consumers.linking.spelling import Spelled
+from medlexis.core.errors import InputError
+from medlexis.ontology.columns import among, encoded, equal, numpy, ranked, whole
+from medlexis.ontology.identifiers import usual_prefix
+from medlexis.ontology.store import PLACEHOLDER, TermTable
+
+# Mentions that are labelled as having no concept are the names of this one.
+NO_CONCEPT = ""
+_CONCEPT_COLUMNS = ["concept_id", "types", "alt_ids"]
+
+
+def _parts(name: str) -> tuple[str, str]:
+    prefix, _, code = name.rpartition(":")
+    return usual_prefix(prefix).upper(), code.upper().replace(".", "")
+
+
+def resolved(concepts: pa.Table, labels: Iterable[str]) -> dict[str, list[int]]:
+    """The rows that each label can stand for: by id or else by further id, with or without prefix or dots."""
+    wanted = {label: _parts(label) for label in set(labels)}
+    others = concepts["alt_ids"]
+    ids = pa.concat_arrays([whole(concepts["concept_id"]), whole(pc.list_flatten(others))])
+    rows = np.concatenate([np.arange(len(concepts)), numpy(pc.list_parent_indices(others))])
+    codes = pc.utf8_upper(pc.replace_substring_regex(ids, r"^.*:|\.", ""))
+    places = np.flatnonzero(among(codes, {code for _, code in wanted.values()}))
+    known = defaultdict(list)
+    for name, row in zip(ids.take(places).to_pylist(), rows[places].tolist(), strict=True):
+        prefix, code = _parts(name)
+        known[code].append((name, prefix, row))
+    return {
+        label: [
+            row
+            for name, own, row in sorted(known[code], key=lambda entry: entry[0] != label)
+            if prefix in ("", own)
+        ]
+        for label, (prefix, code) in wanted.items()
+    }
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`terms` holds the text of each of the `names`, whose languages number into `languages`."""
+
+    concepts: pa.Table
+    terms: pa.Array
+    names: Names
+    languages: list[str]
+
+    @classmethod
+    def of(cls, table: TermTable) -> "Vocabulary":
+        terms = table.read("terms", ["concept_id", "term", "lang", "kind", "term_type"])
+        terms = terms.filter(~equal(terms["term_type"], PLACEHOLDER))
+        if not pc.any(pc.match_substring_regex(terms["term"], r"[\pL\pN]")).as_py():
+            raise InputError(f"{table.folder} has no terms: build it from a source that has some")
+        (numbers, ids), (languages, codes) = encoded(terms["concept_id"]), ranked(terms["lang"])
+        concepts = table.read("concepts", _CONCEPT_COLUMNS)
+        concepts = concepts.take(pc.index_in(ids, value_set=whole(concepts["concept_id"])))
+        names = Names(
+            numbers,
+            languages.astype(np.int16),
+            equal(terms["kind"], "preferred"),
+            np.zeros(len(terms), np.int32),
+        )
+        return cls(concepts, whole(terms["term"]), names, codes.to_pylist())._sorted()
+
+    def _sorted(self) -> "Vocabulary":
+        order = np.argsort(self.names.concepts, kind="stable")
+        return Vocabulary(
+            self.concepts,
+            self.terms.take(order),
+            Names(*(each[order] for each in self.names)),
+            self.languages,
+        )
+
+    @cached_property
+    def spelled(self) -> Spelled:
+        return Spelled(text for rows in blocks(len(self.terms)) for text in self.terms.take(rows).to_pylist())
+
+    def with_mentions(self, mentions: Sequence[Mention]) -> "Vocabulary":
+        """A concept that the table lacks joins it, and if the table has types, with those of its mentions."""
+        rows = resolved(self.concepts, (label for each in mentions for label in each.concepts))
+        typed = len(pc.list_flatten(self.concepts["types"])) > 0
+        added: dict[str, tuple[int, set[str]]] = {}
+        uses: Counter[tuple[int, str]] = Counter()
+        for mention in mentions:
+            texts = dict.fromkeys(map(words_key, (mention.text, expanded(mention.text, mention.document))))
+            for label in mention.concepts or [NO_CONCEPT]:
+                if label and rows[label]:
+                    concept = rows[label][0]
+                else:
+                    concept, types = added.setdefault(label, (len(self.concepts) + len(added), set()))
+                    types.update([mention.type] if typed and mention.type else [])
+                uses.update((concept, text) for text in texts)
+        counts = self.names.uses.copy()
+        used = np.flatnonzero(np.isin(self.names.concepts, [concept for concept, _ in uses]))
+        for row, term in zip(used.tolist(), self.terms.take(used).to_pylist(), strict=True):
+            counts[row] += uses.pop((int(self.names.concepts[row]), words_key(term)), 0)
+        new = Names(
+            np.array([concept for concept, _ in uses], np.int32), np.full(len(uses), -1, np.int16),
+            np.zeros(len(uses), bool), np.array(list(uses.values()), np.int32),
+        )  # fmt: skip
+        entries = [
+            {"concept_id": label, "types": sorted(types), "alt_ids": []}
+            for label, (_, types) in added.items()
+        ]
+        return Vocabulary(
+            pa.concat_tables([self.concepts, pa.Table.from_pylist(entries, self.concepts.schema)]),
+            pa.concat_arrays([self.terms, pa.array([text for _, text in uses], self.terms.type)]),
+            Names(*map(np.concatenate, zip(self.names._replace(uses=counts), new, strict=True))),
+            self.languages,
+        )._sorted()
+
+    def shown(self) -> pa.Array:
+        """What to print for each name. A labelled mention shows its concept's first term."""
+        concepts = self.names.concepts
+        return self.terms.take(
+            np.where(self.names.languages < 0, np.searchsorted(concepts, concepts), np.arange(len(concepts)))
+        )
