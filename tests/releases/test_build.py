@@ -79,7 +79,12 @@ def test_a_fault_is_one_line_and_loses_nothing(project, rebuild, contents, old, 
         ("", "", [], None),
         ("Vectors <b>", "Other <b>", ["release"], 'title: "Vectors <b>&</b> terms" → "Other <b>&</b> terms"'),
         ("dim = 8", "dim = 8\nseed = 1", [*MODELS, "scores", "release"], "seed: 0 → 1"),
-        ('obo", licence = "MIT"', 'obo", licence = "CC0-1.0"', ["terms", "release"], '"MIT" → "CC0-1.0"'),
+        (
+            'obo", licence = "MIT"',
+            'obo", licence = "CC0-1.0"',
+            ["terms", "encoder", "release"],
+            '"MIT" → "CC0-1.0"',
+        ),
         ('name = "pairs"', 'name = "rated"', ["scores", "release"], '"pairs" → "rated"'),
     ],
 )

@@ -213,9 +213,9 @@ def test_restricted_rows_are_kept_and_marked_with_the_models_that_learned_from_t
     rebuild(old='tsv", licence = "MIT"', new='tsv", licence = "proprietary"')
     assert "\tproprietary\tunknown\tfalse" in (project / "release/terms/terms.tsv").read_text()
     assert "Do not pass this release on" in (project / "release/README.md").read_text()
-    assert medlexis.verify(project / "release")["not_redistributable"] == ["terms"]
+    assert medlexis.verify(project / "release")["not_redistributable"] == ["terms", "encoder"]
     rebuild(old="name =", new="learn_from_terms = true\nname =")
-    assert len(medlexis.verify(project / "release")["not_redistributable"]) == 5
+    assert len(medlexis.verify(project / "release")["not_redistributable"]) == 6
 
 
 def test_nothing_is_sent_in_a_dry_run_past_a_limit_or_with_a_stray_file(cli, relay, release, monkeypatch):

@@ -80,6 +80,7 @@ def _facts(recipe: Recipe, corpus: Corpus, parts: dict[str, Manifest]) -> Manife
         },
         "preferred": {axis: getattr(usual, axis)[0] for axis in AXES},
         "terms": terms and {key: terms[key] for key in ("languages", "sources", "redistributable")},
+        "encoder": "encoder" in parts,
         "similarity": parts.get("scores", {}).get("similarity", []),
         "not_redistributable": [name for name, each in parts.items() if each.get("redistributable") is False],
     }

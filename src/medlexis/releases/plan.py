@@ -47,6 +47,7 @@ class Plan:
             return self._terms if only == "terms" else [self._corpus]
         parts = [*(self._terms if only == "release" else self._taught), self._corpus, *self._models]
         parts += self._scores if only != "embeddings" else []
+        parts += [self._encoder] if only == "release" and self.recipe.has_encoder else []
         return [*parts, self._release(parts)] if only == "release" else parts
 
     def _step(self, name: str, make: Callable[[Path], bool], **details: Any) -> Step:
@@ -114,6 +115,23 @@ class Plan:
             text = text.with_terms(terms.folder)
         folders = train_grid(text, self.recipe.embeddings, self.machine, self.work / "models" / lang)
         return [folder for folder, trained in folders.items() if trained]
+
+    @property
+    def _encoder(self) -> Step:
+        # Of each language's models, the first that has whole words.
+        usable = [
+            step
+            for step in self._models
+            if self.recipe.encoder == "vectors" and step.settings["kind"] == "word"
+        ]
+        models = list({step.folder.parent: step for step in reversed(usable)}.values())
+
+        def make(out: Path) -> bool:
+            from medlexis.consumers.linking.building import train_encoder
+
+            return train_encoder(self._terms[0].folder, out=out, vectors=[step.folder for step in models])
+
+        return self._step("encoder", make, settings={}, after=[*self._terms, *models])
 
     @cached_property
     def _gold(self) -> list[GoldSet]:

@@ -1,13 +1,13 @@
 """What a file in releases/ holds. Each section is inline, or the name of a file that holds it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from medlexis.cleaning.settings import CleaningSettings
 from medlexis.core.settings import Language, OneOrMore, RecipePath, Settings
-from medlexis.corpora.downloads import _shown, fetch
+from medlexis.corpora.downloads import fetch, shown_url
 from medlexis.corpora.sources import CorpusSettings, Download
 from medlexis.embeddings.convert import check_target
 from medlexis.embeddings.settings import EmbeddingSettings
@@ -43,6 +43,8 @@ class Recipe(About):
     embeddings: Annotated[EmbeddingSettings, BeforeValidator(EmbeddingSettings.section)] = EmbeddingSettings()
     ontology: Annotated[TermSettings | None, BeforeValidator(TermSettings.section)] = None
     learn_from_terms: bool = False
+    # What the term encoder learns from. A biomedical release with terms has one unless this says `none`.
+    encoder: Literal["terms", "vectors", "none"] | None = None
     similarity: tuple[GoldSet, ...] = ()
     # Each model is written in those that can hold it. A fastText .bin is 8 MB a dimension, so it is opt-in.
     formats: OneOrMore[Annotated[str, AfterValidator(_target)]] = ("word2vec", "bpemb")
@@ -52,6 +54,8 @@ class Recipe(About):
     def _parts_agree(self) -> Self:
         if self.learn_from_terms and not self.ontology:
             raise ValueError("`learn_from_terms` needs terms: give the recipe an `ontology`")
+        if self.encoder in ("terms", "vectors") and not self.has_encoder:
+            raise ValueError("only a biomedical recipe with an `ontology` has an encoder: remove `encoder`")
         if self.include_corpus and self.corpus.domain == "clinical":
             raise ValueError("clinical text never enters a release: remove `include_corpus`")
         for source in self.corpus.sources:
@@ -60,6 +64,11 @@ class Recipe(About):
                     f"source '{source.name}' is not marked `redistributable`: remove `include_corpus`"
                 )
         return self
+
+    @property
+    def has_encoder(self) -> bool:
+        """Never in a clinical release, whose audit could not prove what the encoder's numbers came from."""
+        return bool(self.ontology) and self.encoder != "none" and self.corpus.domain == "biomedical"
 
     def resolved(self) -> dict[str, Any]:
         """Every setting, fit to publish: no folder of this machine, and nothing that names clinical input."""
@@ -88,4 +97,4 @@ def _located(value: Any, hide: bool, key: str = "") -> Any:
         return [_located(each, hide, key) for each in value]
     if key in ("path", "paths", "exclude"):
         return _WITHHELD if hide else Path(value).name
-    return _shown(value) if key == "url" else value
+    return shown_url(value) if key == "url" else value
