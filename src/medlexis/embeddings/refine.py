@@ -1,4 +1,4 @@
-"""What preset `best` does after training. docs/embeddings.md has what each step gains."""
+"""What preset `best` does after training."""
 
 import numpy as np
 

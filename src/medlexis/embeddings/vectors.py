@@ -1,8 +1,9 @@
 """Using a stored model. This imports no trainer, and maps the vectors instead of reading them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,8 @@ from medlexis.embeddings.store import (
     word_keys,
 )
 
-_TEXTS_AT_ONCE = 4096
+_TEXTS_AT_ONCE = 32768
+_ROWS_AT_ONCE = 4096
 _WORD_START = "▁"
 
 
@@ -34,9 +36,17 @@ def sum_runs(table: np.ndarray, rows: np.ndarray, lengths: np.ndarray) -> np.nda
     starts = np.cumsum(lengths) - lengths
     # Runs of equal length are summed together, which is several times faster than `np.add.reduceat`.
     for length in set(lengths.tolist()) - {0}:
-        runs = np.flatnonzero(lengths == length)
-        sums[runs] = table[rows[starts[runs] + np.arange(length)[:, None]]].sum(axis=0)
+        alike, step = np.flatnonzero(lengths == length), 1 + _ROWS_AT_ONCE // length
+        for runs in (alike[at : at + step] for at in range(0, len(alike), step)):
+            sums[runs] = table.take(rows[starts[runs] + np.arange(length)[:, None]], axis=0).sum(axis=0)
     return sums
+
+
+def _numbered(lists: Sequence[Sequence[str]]) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The distinct items, every item's number among them, and each list's length."""
+    numbers: defaultdict[str, int] = defaultdict(count().__next__)
+    rows = np.fromiter(map(numbers.__getitem__, chain.from_iterable(lists)), np.intp)
+    return list(numbers), rows, np.fromiter(map(len, lists), np.intp, len(lists))
 
 
 class Vectors:
@@ -92,10 +102,11 @@ class Vectors:
     def ngram_sums(self, tokens: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """For each token, the sum of its n-grams' vectors and their number. Untrained n-grams are zero."""
         buckets, counts = self.ngrams.of(tokens)
-        rows = self.ngram_index.find(buckets)
-        owners = np.repeat(np.arange(len(tokens)), counts)[rows >= 0]
-        table = self.ngram_table(rows[rows >= 0])
-        return sum_runs(table, np.arange(len(table)), np.bincount(owners, minlength=len(tokens))), counts
+        distinct, places = np.unique(buckets, return_inverse=True)
+        rows = self.ngram_index.find(distinct)
+        table = np.zeros((len(rows), self.dim), np.float32)
+        table[rows >= 0] = self.ngram_table(rows[rows >= 0])
+        return sum_runs(table, places, counts), counts
 
     def embed(self, texts: Iterable[str]) -> np.ndarray:
         """One row for each text: the mean of its tokens' vectors, or zeros if it has none."""
@@ -104,13 +115,14 @@ class Vectors:
         texts = list(texts)
         means = np.empty((len(texts), self.dim), np.float32)
         for at in range(0, len(texts), _TEXTS_AT_ONCE):
-            lists = self._tokenise_all(texts[at : at + _TEXTS_AT_ONCE])
-            tokens = list(chain.from_iterable(lists))
-            numbers = {token: number for number, token in enumerate(dict.fromkeys(tokens))}
-            rows = np.fromiter(map(numbers.__getitem__, tokens), np.intp, len(tokens))
-            lengths = np.fromiter(map(len, lists), np.intp, len(lists))
-            sums = sum_runs(self.token_vectors(list(numbers)), rows, lengths)
-            means[at : at + len(lists)] = sums / np.maximum(lengths, 1)[:, None]
+            # No token spans a space, so only the distinct chunks between spaces need tokenising.
+            chunks, chunk_rows, lengths = _numbered(
+                [text.split(" ") for text in texts[at : at + _TEXTS_AT_ONCE]]
+            )
+            tokens, token_rows, sizes = _numbered(self._tokenise_all(chunks))
+            sums = sum_runs(sum_runs(self.token_vectors(tokens), token_rows, sizes), chunk_rows, lengths)
+            totals = np.add.reduceat(sizes[chunk_rows], np.cumsum(lengths) - lengths)
+            means[at : at + len(sums)] = sums / np.maximum(totals, 1).astype(np.float32)[:, None]
         return means
 
     @cached_property
@@ -158,7 +170,8 @@ class BpeVectors(Vectors):
 
     def _tokenise_all(self, texts: Sequence[str]) -> list[list[str]]:
         spaced = [" ".join(self.tokeniser(text)).encode(errors="replace") for text in texts]
-        return [list(map(self.words.__getitem__, self._pieces.encode(text))) for text in spaced]
+        piece = self.words.__getitem__
+        return [list(map(piece, ids)) for ids in self._pieces.encode(spaced, num_threads=1)]
 
 
 def load(path: str | PathLike[str]) -> Vectors:
