@@ -93,6 +93,12 @@ def test_gold_files_as_people_save_them(tmp_path, content):
     ]
 
 
+def test_a_bad_first_rating_is_not_skipped(tmp_path):
+    (tmp_path / "gold.csv").write_text("term1,term2,rating\ntos,asma,n/a\ngota,asma,2\n")
+    with pytest.raises(medlexis.MedlexisError, match="line 2"):
+        read_pairs(tmp_path / "gold.csv")
+
+
 def test_umnsrs_is_read_whole(real_data):
     counts = [len(read_pairs(path)) for path in sorted(real_data.glob("gold/similarity/*/UMNSRS*"))]
     assert counts == [587, 566, 254, 321]

@@ -39,16 +39,16 @@ def _columns(cells: list[str]) -> list[int] | None:
 def read_pairs(path: Path) -> list[RatedPair]:
     """A table whose header names the columns, or whose first three columns are two terms and a rating."""
     pairs: list[RatedPair] = []
-    columns = [0, 1, 2]
+    named = None
     with open_bytes(path) as stream:
         for line, cells in read_cells(stream, path.name, supported_languages()):
-            first, second, rating = (cells[at].strip() if at < len(cells) else "" for at in columns)
+            first, second, rating = (cells[at].strip() if at < len(cells) else "" for at in named or range(3))
             if first and second and math.isfinite(_number(rating)):
                 pairs.append(RatedPair(first, second, _number(rating)))
-            elif pairs:
+            elif pairs or named:
                 raise InputError(f"{path}, line {line}: not two terms and a number: correct or remove it")
             else:
-                columns = _columns(cells) or columns
+                named = _columns(cells)
     if not pairs:
         raise InputError(f"{path} has no rated pairs: give it the columns term1, term2 and rating")
     return pairs
