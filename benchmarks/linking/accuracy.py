@@ -28,7 +28,13 @@ HEADER = ("Set", "Mentions", "Coverage", "Acc@1", "Acc@5", "MRR", "Unseen mentio
 
 
 def accuracy(*names: str) -> None:
-    print_table(HEADER, (row(name, scores(name, SETS[name](False))) for name in names or SETS))
+    def rows(name: str) -> list[object]:
+        gold, encoder = SETS[name](False), None
+        if name.startswith("bionne"):  # The three tracks share a dictionary, so it is learned once.
+            medlexis.train_encoder(gold.table(name), out=(encoder := FOLDER / "bionne-encoder"))
+        return row(name, scores(name, gold, encoder))
+
+    print_table(HEADER, map(rows, names or SETS))
 
 
 def pretraining(*names: str) -> None:
@@ -39,7 +45,7 @@ def pretraining(*names: str) -> None:
         with patch.object(training, "_TABLE_EPOCHS", 0), patch.object(building, "_VERSION", "no pretraining"):
             return row(f"{name}, no pretraining", scores(name, gold))
 
-    print_table(HEADER, map(rows, names or ("ncbi", "gsc", "icd-ru", "bionne-en")))
+    print_table(HEADER, map(rows, names or ("ncbi", "icd-ru", "bionne-en")))
 
 
 def open_encoder(*names: str) -> None:

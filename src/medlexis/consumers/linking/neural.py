@@ -30,8 +30,8 @@ _LETTERS = "ABCDEF"
 def _loaded(loader: Any, name: str) -> Any:
     try:
         return loader.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
+    except Exception as error:  # Loading fails in many ways.
+        cause = str(error).partition("\n")[0]
         raise InputError(f"cannot load the model '{name}' ({cause}): give a model's name or folder") from None
 
 
