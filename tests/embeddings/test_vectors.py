@@ -84,6 +84,13 @@ def test_neighbours_come_nearest_first_without_the_word(cli, vectors, topics):
     assert [row[2] for row in rows] == sorted((row[2] for row in rows), reverse=True)
 
 
+def test_a_large_texts_stray_misspellings_are_no_neighbours(train, token_file, tmp_path):
+    (tmp_path / "tokens").write_bytes(token_file.read_bytes() * 40 + b"sepsis amoxicilinaa\n")
+    vectors = medlexis.load(*train(tmp_path / "out", tokens=tmp_path / "tokens", epochs=1))
+    assert "amoxicilinaa" in dict(vectors.neighbours("amoxicilina", 7, min_count=1))
+    assert "amoxicilinaa" not in dict(vectors.neighbours("amoxicilina", 30))
+
+
 @pytest.mark.parametrize(("precision", "shrinks", "error"), [("int8", 3, 0.02), ("float16", 1.8, 0.002)])
 @pytest.mark.parametrize("kind", ["word", "bpe"])
 def test_compact_models_keep_the_vectors(models, tmp_path, kind, precision, shrinks, error):

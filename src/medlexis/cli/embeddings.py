@@ -77,7 +77,7 @@ def neighbours(
     model: Model,
     words: Annotated[list[str], Argument(help="Words or phrases.")],
     k: Annotated[int, Option("--top", "-k", "--k", help="How many for each word.")] = 10,
-    min_count: Annotated[int, Option(help="Leave out rarer neighbours.")] = 1,
+    min_count: Annotated[int | None, Option(help="Leave out rarer neighbours; 1 shows all.")] = None,
 ) -> None:
     """Print each word's nearest words and their cosines, as TSV."""
     vectors = medlexis.load(model)

@@ -27,6 +27,7 @@ from medlexis.embeddings.store import (
 
 _TEXTS_AT_ONCE = 32768
 _ROWS_AT_ONCE = 4096
+_COMMON_COUNT, _TOKENS_A_COUNT = 20, 500_000
 _WORD_START = "▁"
 
 
@@ -130,8 +131,11 @@ class Vectors:
         blocks = map(self.word_table, in_blocks(np.arange(len(self))))
         return np.concatenate([np.sqrt(np.einsum("ij,ij->i", block, block)) for block in blocks])
 
-    def neighbours(self, text: str, k: int = 10, min_count: int = 1) -> list[tuple[str, float]]:
-        """The `k` entries of the vocabulary that are nearest to a word or phrase, with their cosines."""
+    def neighbours(self, text: str, k: int = 10, min_count: int | None = None) -> list[tuple[str, float]]:
+        """The `k` entries of the vocabulary that are nearest to a word or phrase, with their cosines.
+
+        By default, the rarest words of a large text are left out: the nearest are mostly misspellings.
+        """
         if k < 1:
             raise UsageError(f"the number of neighbours must be at least 1, not {k}")
         query, own = self.embed([text])[0], self.tokenise(text)
@@ -139,7 +143,8 @@ class Vectors:
             raise UsageError(f"the model knows no part of '{text}': check its spelling and language")
         products = [self.word_table(rows) @ query for rows in in_blocks(np.arange(len(self)))]
         cosines = np.concatenate(products) / np.maximum(self._norms * np.linalg.norm(query), 1e-30)
-        allowed = np.flatnonzero(self.counts >= min_count)
+        least = min_count or min(_COMMON_COUNT, 1 + self.manifest["tokens"] // _TOKENS_A_COUNT)
+        allowed = np.flatnonzero(self.counts >= least)
         nearest = allowed[np.argsort(-cosines[allowed], kind="stable")[: k + 1]]
         return [(self.words[row], float(cosines[row])) for row in nearest if [self.words[row]] != own][:k]
 
