@@ -40,7 +40,7 @@ def write_sample(folder: Path) -> Path:
 
 def _texts(sample: dict[str, Any]) -> list[str]:
     choose = random.Random(0).choice
-    records = []
+    records: list[dict[str, str]] = []
     for column, lang in enumerate(LANGUAGES):
         for topic in sample["topics"] * _DOCUMENTS_A_TOPIC:
             sentences = [
