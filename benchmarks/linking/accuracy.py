@@ -30,7 +30,7 @@ HEADER = ("Set", "Mentions", "Coverage", "Acc@1", "Acc@5", "MRR", "Unseen mentio
 def accuracy(*names: str) -> None:
     def rows(name: str) -> list[object]:
         gold, encoder = SETS[name](False), None
-        if name.startswith("bionne"):  # The three tracks share a dictionary, so it is learned once.
+        if name.startswith("bionne"):  # As from a release, which holds its encoder.
             medlexis.train_encoder(gold.table(name), out=(encoder := FOLDER / "bionne-encoder"))
         return row(name, scores(name, gold, encoder))
 

@@ -1,4 +1,4 @@
-"""The stored release: `models/<language>/<model>/`, `terms/`, `encoder/`, a card, a manifest and checksums."""
+"""A stored release: `models/<language>/<model>/`, `terms/`, `encoder/`, a card, a manifest and checksums."""
 
 from pathlib import Path
 

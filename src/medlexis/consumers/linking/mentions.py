@@ -21,7 +21,7 @@ _MENTION_COLUMNS = ("mention", "mención", "mencion", "упоминание", "t
 _CONCEPT_COLUMNS = ("umls_cui", "concept", "concept id")
 _HEAD = 20
 _PASSAGE = re.compile(r"([^|\t]+)\|[ta]\|(.*)")
-_BRAT_SPAN = re.compile(r"(T+\d+)\t(.+?) (\d+ \d+(?:;\d+ \d+)*)\t(.*)")
+_BRAT_SPAN = re.compile(r"(T+\d+)\s+(.+?)[ \t](\d+ \d+(?:;\d+ \d+)*)(?:\t| {2,})(.*)")
 _BRAT_LINK = re.compile(r"(?:N\d+\t\S+ (T\d+) (\S+)|#\d+\tAnnotatorNotes (T\d+)\t\W*([\w:.]*\d[\w:.|+]*))")
 _CODE = re.compile(r"[A-Z]?\d{6,}")
 

@@ -21,7 +21,7 @@ class LinkSettings(Settings):
     """`lang` and `types` narrow the terms. Where no concept scores `min_score`, the answer is none."""
 
     top: Annotated[int, Field(ge=1, le=100)] = 5
-    min_score: Share = 0.02
+    min_score: Share = 0.05
     lang: OneOrMore[TermLanguage] | None = None
     types: OneOrMore[str] | None = None
     rerank: str | None = None
