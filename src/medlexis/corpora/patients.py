@@ -43,7 +43,7 @@ def check_patient_folders(sources: Iterable[Source]) -> None:
         ):
             raise UsageError(
                 f"{siblings[folder.parent]} sibling folders may be patients or hold them: "
-                "give their parent if they are patients, or else list them as one source's `paths` in a recipe"
+                "give their parent if they are patients, or else make them one source in a recipe"
             )
 
 

@@ -1,4 +1,4 @@
-"""A stored release: `models/<language>/<model>/`, `terms/`, `encoder/`, a card, a manifest and checksums."""
+"""The stored release: `models/<language>/<model>/`, `terms/`, `encoder/`, a card and checksums."""
 
 from pathlib import Path
 
