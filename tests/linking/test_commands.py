@@ -233,4 +233,4 @@ def test_torch_is_only_needed_for_transformers(terms, write):
     ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert "fever\t1\tT:2" in done.stdout
-    assert done.stderr.endswith("pip install 'medlexis[transformers]'\n")
+    assert done.stderr.endswith("pip install '.[transformers]'\n")

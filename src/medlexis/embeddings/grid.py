@@ -21,8 +21,9 @@ from medlexis.embeddings.memory import available_threads, check_fits, needed_byt
 from medlexis.embeddings.refine import refined
 from medlexis.embeddings.settings import EmbeddingSettings, Machine, ModelSettings
 from medlexis.embeddings.store import BPE_MODEL, MODEL, write_vectors
-from medlexis.embeddings.stream import STREAM, Threshold, TokenStream
+from medlexis.embeddings.stream import STREAM, TokenStream
 from medlexis.embeddings.trainer import train_model
+from medlexis.embeddings.vocabulary import Threshold
 
 if TYPE_CHECKING:
     from medlexis.corpora.store import Corpus

@@ -18,7 +18,7 @@ try:
     import torch
     import transformers
 except ImportError:
-    raise MedlexisError("this needs transformers and torch: pip install 'medlexis[transformers]'") from None
+    raise MedlexisError("this needs transformers and torch: pip install '.[transformers]'") from None
 
 _BATCH = 64
 _MOST_TOKENS = 64
