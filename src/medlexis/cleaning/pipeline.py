@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterable, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from medlexis.cleaning.settings import CleaningSettings
 from medlexis.cleaning.sift import BANDS, SENTENCES, SIFT, Job
 from medlexis.cleaning.tally import Tally
 from medlexis.core.errors import UsageError, suggest
-from medlexis.core.files import remove
+from medlexis.core.files import Location, as_paths, remove
 from medlexis.core.fingerprints import fingerprint
 from medlexis.core.formats import MANIFEST, Manifest
 from medlexis.core.tasks import Compute, open_runner
@@ -26,7 +25,6 @@ from medlexis.corpora.shards import ReadPlan, Shard
 from medlexis.corpora.sources import CorpusSettings, ReaderOptions, Source, sources_from_inputs
 from medlexis.corpora.store import CORPUS, Corpus, part_name
 
-Location = str | PathLike[str]
 _KEY = "patient.key"
 _STAGES = (INDEX_EVALUATION, SIFT, PAIR_UP, JUDGE, ASSIGN_OWNERS, CAP_REPEATS, WRITE_SHARD)
 
@@ -54,7 +52,7 @@ def clean(
     reading, cleaning, compute = (
         {name: value for name, value in options.items() if name in kind.model_fields} for kind in kinds
     )
-    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | PathLike) else inputs)]
+    paths = as_paths(inputs)
     declared = {"lang": lang, "domain": domain, "patient": patient, "patient_key": patient_key}
     if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
         corpus = CorpusSettings.read(paths[0])

@@ -1,6 +1,5 @@
 """`medlexis clean` and `medlexis export`."""
 
-import gc
 import json
 import sys
 from pathlib import Path
@@ -50,7 +49,6 @@ def clean(
     workers: Annotated[int | None, _option("Processes to use.")] = None,
 ) -> None:
     """Turn raw files into a corpus of clean sentences, with a report."""
-    gc.set_threshold(200_000)  # Documents make no cycles, and looking for them took a twentieth of a run.
     from medlexis.cleaning import pipeline
 
     options: dict[str, Any] = context.params | {"exclude": exclude or None}

@@ -1,11 +1,11 @@
 """`medlexis.train`, which the command line calls too."""
 
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from medlexis.core.document import Domain
 from medlexis.core.errors import UsageError
+from medlexis.core.files import Location
 from medlexis.core.progress import log
 from medlexis.core.settings import Language, OneOrMore, Settings
 from medlexis.embeddings.grid import TrainingText, train_grid
@@ -15,8 +15,6 @@ from medlexis.embeddings.settings import EmbeddingSettings, Machine
 if TYPE_CHECKING:
     from medlexis.corpora.store import Corpus
 
-PathArgument = str | PathLike[str]
-
 
 class _Declared(Settings):
     domain: Domain | None = None
@@ -24,12 +22,12 @@ class _Declared(Settings):
 
 
 def train(
-    corpus: "Corpus | PathArgument | None" = None,
+    corpus: "Corpus | Location | None" = None,
     *,
-    out: PathArgument,
-    tokens: PathArgument | None = None,
-    terms: PathArgument | None = None,
-    recipe: PathArgument | None = None,
+    out: Location,
+    tokens: Location | None = None,
+    terms: Location | None = None,
+    recipe: Location | None = None,
     **options: Any,
 ) -> list[Path]:
     """Train a grid of models and return their folders. Options are those of `medlexis train`."""

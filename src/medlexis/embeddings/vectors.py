@@ -101,13 +101,17 @@ class Vectors:
         return vectors
 
     def ngram_sums(self, tokens: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """For each token, the sum of its n-grams' vectors and their number. Untrained n-grams are zero."""
+        """For each token, the sum of its n-grams' vectors and their number."""
         buckets, counts = self.ngrams.of(tokens)
         distinct, places = np.unique(buckets, return_inverse=True)
-        rows = self.ngram_index.find(distinct)
-        table = np.zeros((len(rows), self.dim), np.float32)
-        table[rows >= 0] = self.ngram_table(rows[rows >= 0])
-        return sum_runs(table, places, counts), counts
+        return sum_runs(self.bucket_vectors(distinct), places, counts), counts
+
+    def bucket_vectors(self, buckets: np.ndarray) -> np.ndarray:
+        """Untrained buckets are zero."""
+        rows = self.ngram_index.find(buckets)
+        vectors = np.zeros((len(rows), self.dim), np.float32)
+        vectors[rows >= 0] = self.ngram_table(rows[rows >= 0])
+        return vectors
 
     def embed(self, texts: Iterable[str]) -> np.ndarray:
         """One row for each text: the mean of its tokens' vectors, or zeros if it has none."""

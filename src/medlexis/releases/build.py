@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 from medlexis.core.errors import UsageError
+from medlexis.core.files import Location, as_paths
 from medlexis.core.formats import Manifest
 from medlexis.core.settings import Settings
 from medlexis.core.tasks import Compute
@@ -19,7 +19,6 @@ from medlexis.releases.recipe import Recipe
 from medlexis.releases.steps import Journal
 from medlexis.releases.store import RELEASE, WORK, beside
 
-Location = str | PathLike[str]
 _RECIPE_OPTIONS = ("formats", "include_corpus", "licence")
 
 
@@ -53,7 +52,7 @@ def build(
     **options: Any,
 ) -> Built:
     """Build a release from one recipe, or from raw files. Options are those of `medlexis build`."""
-    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | PathLike) else inputs)]
+    paths = as_paths(inputs)
     extent = _Extent.taken_from(options)
     compute, machine = Compute.taken_from(options), Machine.taken_from(options)
     recipe, out = _recipe(paths, terms, options), Path(out)

@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from os import PathLike
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -15,7 +14,7 @@ from urllib.parse import quote
 
 from medlexis.core.decoding import RECORD_LIMIT, LimitError, check_expansion
 from medlexis.core.errors import InputError, MedlexisError
-from medlexis.core.files import atomic, remove, write_json
+from medlexis.core.files import Location, atomic, remove, write_json
 from medlexis.core.fingerprints import file_digest, fingerprint
 from medlexis.core.formats import CHECKSUMS, MANIFEST, Manifest, read_manifest
 from medlexis.core.workspace import changed_files
@@ -25,8 +24,6 @@ from medlexis.releases.archives import groups
 from medlexis.releases.store import RELEASE
 from medlexis.releases.verify import verify
 from medlexis.releases.zenodo import parse_record
-
-Location = str | PathLike[str]
 
 
 def fetch(source: Location, *, out: Location | None = None, refresh: bool = False) -> Path:

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ from medlexis.consumers.linking.spelling import Spelled
 from medlexis.consumers.linking.training import fine_tuned, pretrained
 from medlexis.consumers.linking.vocabulary import NO_CONCEPT, Vocabulary, resolved
 from medlexis.core.errors import InputError, UsageError
-from medlexis.core.files import files_under
+from medlexis.core.files import Location, files_under
 from medlexis.core.fingerprints import file_digest, fingerprint
 from medlexis.core.formats import Format, Manifest, read_manifest
 from medlexis.core.progress import log
@@ -34,7 +33,6 @@ from medlexis.ontology.pipeline import build_terms
 from medlexis.ontology.settings import TermSettings
 from medlexis.ontology.store import TermTable
 
-Location = str | PathLike[str]
 LINKER = Format("linker", 1, made_by="link")
 _VERSION = 1
 _FOLDS = 4

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 from pyarrow import feather
 
-from medlexis.consumers.linking.building import LINKER, Location, linker_folder
+from medlexis.consumers.linking.building import LINKER, linker_folder
 from medlexis.consumers.linking.context import expanded, readings
 from medlexis.consumers.linking.index import CANDIDATES, Candidates, Index
 from medlexis.consumers.linking.mentions import Labelled, Mention, labelled_mentions
@@ -20,6 +20,7 @@ from medlexis.consumers.linking.settings import DenseModel, LinkSettings
 from medlexis.consumers.linking.spelling import Spelled
 from medlexis.consumers.linking.vocabulary import NO_CONCEPT
 from medlexis.core.errors import UsageError, suggest
+from medlexis.core.files import Location
 from medlexis.ontology.columns import among, numpy
 
 _AT_ONCE = 1024

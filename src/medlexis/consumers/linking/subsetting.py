@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from medlexis.consumers.linking.building import Location, open_terms
+from medlexis.consumers.linking.building import open_terms
 from medlexis.consumers.linking.context import expanded
 from medlexis.consumers.linking.linker import Linker
 from medlexis.consumers.linking.mentions import Mention
 from medlexis.consumers.linking.settings import SubsetSettings
 from medlexis.consumers.linking.vocabulary import resolved
-from medlexis.core.files import atomic
+from medlexis.core.files import Location, atomic
 from medlexis.ontology.columns import among, replaced, whole
 from medlexis.ontology.store import write_parquet, write_tsv
 

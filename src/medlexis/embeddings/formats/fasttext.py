@@ -43,9 +43,7 @@ def write_fasttext(vectors: Vectors, path: Path) -> None:
             plain = np.array([word == _SENTENCE_END for word in words])[:, None]
             file.write(np.where(plain, own, own * (counts[:, None] + 1) - sums).astype("<f4").data)
         for buckets in in_blocks(np.arange(ngrams.buckets, dtype=np.uint32)):
-            rows, block = vectors.ngram_index.find(buckets), np.zeros((len(buckets), dim), "<f4")
-            block[rows >= 0] = vectors.ngram_table(rows[rows >= 0])
-            file.write(block.data)
+            file.write(vectors.bucket_vectors(buckets).astype("<f4", copy=False).data)
         # The output matrix is not stored. Zeros are its state before training.
         file.write(_MATRIX.pack(False, size, dim))
         file.truncate(file.tell() + 4 * size * dim)
