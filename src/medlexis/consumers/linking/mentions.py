@@ -2,7 +2,6 @@
 
 import io
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
@@ -10,7 +9,15 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from medlexis.core.decoding import MB, RECORD_LIMIT, LimitError, decode, open_bytes, plain_name, plain_suffix
+from medlexis.consumers.annotations import (
+    PASSAGE,
+    Annotated,
+    read_brat,
+    read_content,
+    read_pubtator,
+    read_text,
+)
+from medlexis.core.decoding import decode, plain_suffix
 from medlexis.core.errors import InputError
 from medlexis.core.languages import supported_languages
 from medlexis.core.tables import HeaderError, read_table
@@ -20,10 +27,6 @@ _NO_CONCEPT = {"", "-", "-1", "nil", "none", "nan", "cuiless", "cui-less", "conc
 _MENTION_COLUMNS = ("mention", "mención", "mencion", "упоминание", "text", "term")
 _CONCEPT_COLUMNS = ("umls_cui", "concept", "concept id")
 _HEAD = 20
-_PASSAGE = re.compile(r"([^|\t]+)\|[ta]\|(.*)")
-_BRAT_SPAN = re.compile(r"(T+\d+)\s+(.+?)[ \t](\d+ \d+(?:;\d+ \d+)*)(?:\t| {2,})(.*)")
-_BRAT_LINK = re.compile(r"(?:N\d+\t\S+ (T\d+) (\S+)|#\d+\tAnnotatorNotes (T\d+)\t\W*([\w:.]*\d[\w:.|+]*))")
-_CODE = re.compile(r"[A-Z]?\d{6,}")
 
 
 class Mention(NamedTuple):
@@ -56,22 +59,6 @@ def words_key(text: str) -> str:
     return " ".join(text.lower().split())
 
 
-def _content(path: Path) -> bytes:
-    """Read once, since it may be a pipe."""
-    with open_bytes(io.BytesIO(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes())) as stream:
-        try:
-            content = stream.read(RECORD_LIMIT + 1)
-        except Exception:  # Each decompressor has errors of its own.
-            raise InputError(f"{path} is damaged: copy it again") from None
-    if len(content) > RECORD_LIMIT:
-        raise LimitError(f"{path} is over {RECORD_LIMIT // MB} MB: split it")
-    return content
-
-
-def read_text(path: Path) -> str:
-    return decode(_content(path), supported_languages())
-
-
 def read_mentions(
     path: str | PathLike[str], texts: Path | None = None, labelled: bool = True
 ) -> list[Mention]:
@@ -81,16 +68,13 @@ def read_mentions(
     """
     path = Path(path)
     if path.is_dir() or plain_suffix(path.name) == ".ann":
-        files = sorted(path.rglob("*.ann")) if path.is_dir() else [path]
-        if not files:
-            raise InputError(f"{path} has no brat .ann file: give a file of mentions")
-        mentions = [mention for file in files for mention in _brat(file)]
+        mentions = _mentions(read_brat(path))
     else:
-        content, is_text = _content(path), plain_suffix(path.name) not in (".xlsx", ".parquet")
+        content, is_text = read_content(path), plain_suffix(path.name) not in (".xlsx", ".parquet")
         lines = decode(content, supported_languages()).split("\n") if is_text else []
         head = list(islice(filter(str.strip, lines), _HEAD))
-        if any(map(_PASSAGE.fullmatch, head)):
-            mentions = list(_pubtator(path, lines))
+        if any(map(PASSAGE.fullmatch, head)):
+            mentions = _mentions(read_pubtator(path, lines))
         elif labelled or not is_text or any(_is_header(re.split("[\t,;|]", line.lower())) for line in head):
             mentions = list(_table(path, content, texts, labelled))
         elif any("\0" in line for line in head):
@@ -150,46 +134,9 @@ def _table(path: Path, content: bytes, texts: Path | None, labelled: bool) -> It
         raise InputError(f"{path} has no header with `mention` and `concept_id`: add one") from None
 
 
-def _pubtator(path: Path, lines: list[str]) -> Iterator[Mention]:
-    current, document = "", ""
-    for number, line in enumerate(lines, 1):
-        cells = line.split("\t")
-        if passage := _PASSAGE.fullmatch(line):
-            current, document = (
-                passage[1],
-                f"{document} {passage[2]}" if passage[1] == current else passage[2],
-            )
-        elif len(cells) >= 5 and cells[0] == current and cells[1].isdigit() and cells[2].isdigit():
-            yield Mention(
-                cells[3],
-                _concepts("".join(cells[5:6])),
-                current,
-                document,
-                f"{cells[1]}-{cells[2]}",
-                cells[4],
-            )
-        elif line.strip() and (len(cells) < 4 or cells[1].isdigit()):  # The others are relations.
-            raise InputError(f"{path}, line {number}: not a PubTator passage or annotation: correct it")
-
-
-def _brat(path: Path) -> Iterator[Mention]:
-    """A concept comes from a normalisation, else from a note, else from a type that is a code."""
-    beside = path.with_name(plain_name(path.name)).with_suffix(".txt")
-    document = read_text(beside) if beside.exists() else ""
-    spans = []
-    links: dict[str, str] = {}
-    notes: dict[str, str] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if span := _BRAT_SPAN.fullmatch(line):
-            spans.append(span)
-        elif line.startswith("T"):
-            raise InputError(f"{path}, line {number}: not a brat span with its text: correct it")
-        elif (link := _BRAT_LINK.match(line)) and link[1]:
-            links[link[1]] = f"{links.get(link[1], '')}|{link[2]}"
-        elif link:
-            notes.setdefault(link[3], link[4])
-    for name, kind, places, text in (span.groups() for span in spans):
-        label = links.get(name) or notes.get(name) or "|".join(_CODE.findall(kind))
-        yield Mention(
-            text, _concepts(label), beside.stem, document, places.replace(" ", "-").replace(";", ","), kind
-        )
+def _mentions(documents: Iterable[Annotated]) -> list[Mention]:
+    return [
+        Mention(text, _concepts(concept), name, document, ",".join(f"{a}-{b}" for a, b in ranges), kind)
+        for name, document, annotations in documents
+        for ranges, text, kind, concept in annotations
+    ]

@@ -1,0 +1,1 @@
+"""Tagging, detection, negation and the chain of them."""
