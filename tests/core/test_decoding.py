@@ -21,6 +21,7 @@ from medlexis.core.decoding import (
 ALL = ["es", "ru", "en"]
 RUSSIAN = "Язва желудка. ОСТРЫЙ ГАСТРИТ."
 SPANISH = "úlcera gástrica"
+UNICODE = ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
 @pytest.mark.parametrize(
@@ -30,12 +31,17 @@ SPANISH = "úlcera gástrica"
         (RUSSIAN, "cp1251", ALL),
         (RUSSIAN.upper(), "cp1251", ALL),
         ("Больной жалуется на сильную боль в области сердца и одышку.", "koi8_r", ALL),
+        (RUSSIAN.upper(), "koi8_r", ALL),
+        ("Аллергии нет.", "koi8_r", ["ru"]),
+        ("Жалоб нет.", "cp1251", ["ru"]),
+        (f"<html><head></head><body><p>{SPANISH}</p></body></html>", "cp1252", ALL),
         (RUSSIAN, "cp866", ALL),
         ("Диагноз\nрак\nострый гастрит\n", "cp866", ["ru"]),  # The middle line is valid UTF-8 by chance.
         (SPANISH, "latin-1", ["es"]),
         (SPANISH, "latin-1", ["ru", "es"]),
         ("She’s had 5 µg at 38 °C – “twice”.", "cp1252", ["en"]),
-        *((text, wide, ALL) for text in (RUSSIAN, SPANISH) for wide in ("utf-8-sig", "utf-16")),
+        *((text, wide, ALL) for text in (RUSSIAN, SPANISH) for wide in UNICODE),
+        (f"{RUSSIAN}\0{SPANISH}", "utf-8", ALL),
     ],
 )
 def test_text_comes_back(text, encoding, languages):

@@ -222,7 +222,7 @@ def test_jsonl_loads_no_heavy_reader(save, tmp_path):
         "import sys; from pathlib import Path; from medlexis.corpora import files, inputs, records, shards;"
         "file = inputs.Input(Path(sys.argv[1]), 'a.jsonl');"
         "print(*(found.text for found in files.read_input(file, records.Reading(languages=['es']))),"
-        " *{'lxml', 'trafilatura', 'pypdfium2', 'httpx', 'charset_normalizer'} & set(sys.modules))"
+        " *{'lxml', 'trafilatura', 'pypdfium2', 'httpx', 'chardet'} & set(sys.modules))"
     )
     path = save("a.jsonl", jsonl({"text": "Tos."}))
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "Tos.\n"

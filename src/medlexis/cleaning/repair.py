@@ -11,6 +11,7 @@ import numpy as np
 from medlexis.cleaning.characters import CYRILLIC, LAST, LATIN, LETTER, code_points, kind_of, text_of
 from medlexis.cleaning.layout import tidy, unwrap
 from medlexis.core.jit import lean_kernel
+from medlexis.core.tokeniser import nfc
 
 # What one pass over a text looks for, so that each mending runs only where it may be needed.
 _LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _PAGE, _HYPHEN, _HAS_CYRILLIC = (1 << bit for bit in range(7))
@@ -214,4 +215,4 @@ def repair(text: str, repairs: Counter[str]) -> str:
         repairs["look_alikes"] += 1
     text = text_of(codes)
     del codes
-    return unicodedata.normalize("NFC", text)
+    return nfc(text)

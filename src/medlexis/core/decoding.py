@@ -3,7 +3,9 @@
 import codecs
 import io
 import re
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO, TextIO
@@ -17,28 +19,68 @@ COMPRESSED = (".gz", ".xz", ".zst", ".bz2")
 MB = 1 << 20
 RECORD_LIMIT = 128 * MB
 _FREE_EXPANSION = 256 * MB
+_FREE_IN_MEMORY = 16 * MB
 EXPANSION_RATIO = 200
 
-_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_WIDE = re.compile(rb"\A(?:\xff\xfe|\xfe\xff)|\0")
+_UNICODE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# In Windows-1251, Windows-1252 and KOI8-R alike, this swaps small letters and capitals.
+_OTHER_CASE = bytes(code ^ 0x20 if code >= 0xC0 else code for code in range(256))
 
 
 class LimitError(InputError):
     """An input is past a stated limit."""
 
 
-def check_record_size(size: int) -> None:
-    if size > RECORD_LIMIT:
+def check_record_size(size: int, nodes: int = 0) -> None:
+    """In memory, a tag, a JSON object or a cell takes far more than its bytes."""
+    if size + 50 * nodes > RECORD_LIMIT:
         raise LimitError(f"a line, record or document is over {RECORD_LIMIT // MB} MB: split it")
 
 
-def check_expansion(packed: int, expanded: int) -> None:
-    if expanded > _FREE_EXPANSION + EXPANSION_RATIO * packed:
+def check_expansion(packed: int, expanded: int, *, in_memory: bool = False) -> None:
+    if expanded > (_FREE_IN_MEMORY if in_memory else _FREE_EXPANSION) + EXPANSION_RATIO * packed:
         raise LimitError(f"it expands over {EXPANSION_RATIO} times: if that is right, unpack it first")
 
 
-def open_bytes(path: Path | BinaryIO) -> BinaryIO:
-    """The content, decompressed."""
-    return xopen(path, "rb", threads=0)
+def check_zip_method(member: zipfile.ZipInfo) -> None:
+    """zipfile puts no bound on what one read of a bzip2 or LZMA member gives."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise LimitError("it is zipped by a method other than Deflate: unpack it first")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Says which file was past a limit."""
+    try:
+        yield
+    except LimitError as error:
+        raise LimitError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
+
+
+def open_bytes(source: Path | BinaryIO) -> BinaryIO:
+    """The content, decompressed. From a path, damage or too much expansion is an `InputError`."""
+    if isinstance(source, Path):
+        return stream_of(_content(source))
+    return xopen(source, "rb", threads=0)
+
+
+def _content(path: Path) -> Iterator[bytes]:
+    line, size = 1, 0
+    with path.open("rb") as file, naming(path):
+        # xopen is shown no name, and so goes by the content: browsers unpack a `.gz` and keep its name.
+        packed = _Blocks(blocks_of(file))
+        try:
+            content = open_bytes(io.BufferedReader(packed))
+            while block := content.read(1 << 16):
+                line, size = line + block.count(b"\n"), size + len(block)
+                check_expansion(packed.given, size, in_memory=True)
+                yield block
+        except (InputError, MemoryError):
+            raise
+        except Exception:  # Each decompressor has errors of its own.
+            cause = "the compressed data is cut short or damaged after this line: copy or download it again"
+            raise InputError(f"{path}, line {line}: {cause}") from None
 
 
 def plain_name(name: str) -> str:
@@ -53,11 +95,19 @@ def plain_suffix(name: str) -> str:
 
 def declared_encoding(markup: bytes) -> str | None:
     """The legacy encoding that HTML, XML or an HTTP header names."""
-    from charset_normalizer.utils import any_specified_encoding
+    if not (found := re.search(rb"""(?i)(?:charset|encoding)=["']?(?!utf)(\w[\w-]{2,20})""", markup[:2048])):
+        return None
+    from chardet.registry import lookup_encoding
 
-    name = any_specified_encoding(b" ".join(re.findall(rb"(?i)(?:charset|encoding)=.{3,20}", markup[:2048])))
+    name = lookup_encoding(found[1].decode())
     # As in browsers, Latin-1 stands for its Windows superset.
-    return "cp1252" if name in ("latin_1", "ascii") else None if not name or name.startswith("utf") else name
+    return "cp1252" if name in ("iso8859-1", "ascii") else name
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """UTF-16 or UTF-32, with a byte order mark or without, if a text that starts so is in either."""
+    name = _WIDE.search(head, 0, 4096) and _likeliest(head, _UNICODE)
+    return name if name and name != "utf-8" else None
 
 
 def decode(data: bytes, languages: Sequence[str], declared: str | None = None) -> str:
@@ -76,8 +126,8 @@ def utf8_blocks(
     """The text as UTF-8, in blocks cut after an `end`. Each is checked: a legacy byte may come late."""
     head = stream.read(MB)
     blocks: Iterable[bytes] = chain([head], blocks_of(stream))
-    if head.startswith(_WIDE_MARKS):
-        blocks = (text.encode() for text in codecs.iterdecode(blocks, "utf-16", "ignore"))
+    if wide := wide_encoding(head):
+        blocks = (text.encode() for text in codecs.iterdecode(blocks, wide, "ignore"))
     for block in _whole_lines(blocks, end):
         block = block.removeprefix(codecs.BOM_UTF8)
         try:
@@ -99,6 +149,7 @@ class _Blocks(io.RawIOBase):
     def __init__(self, blocks: Iterable[bytes]) -> None:
         self._blocks = filter(None, blocks)
         self._left = memoryview(b"")
+        self.given = 0
 
     def readable(self) -> bool:
         return True
@@ -107,6 +158,7 @@ class _Blocks(io.RawIOBase):
         left = self._left or memoryview(next(self._blocks, b""))
         size = min(len(buffer), len(left))
         buffer[:size], self._left = left[:size], left[size:]
+        self.given += size
         return size
 
 
@@ -123,20 +175,21 @@ def _whole_lines(blocks: Iterable[bytes], mark: bytes) -> Iterator[bytes]:
     yield b"".join(held)
 
 
-def _legacy_encoding(sample: bytes, languages: Sequence[str], declared: str | None) -> str:
-    from charset_normalizer import from_bytes
-
+def _legacy_encoding(block: bytes, languages: Sequence[str], declared: str | None) -> str:
     # Servers and editors declare cp1252 by default, so that one is only a candidate.
     if declared and declared != "cp1252":
         return declared
     known = [name for lang in languages for name in language_facts(lang, "encodings")["candidates"]]
-    candidates = [declared, *known] if declared else known
-    # Its statistics need a few hundred bytes, and among them the bytes in doubt.
-    start = max(len(sample) - len(sample.lstrip(bytes(range(128)))) - 200, 0)
-    excerpt = sample[start : start + 4096] + b" "
-    excerpt *= 1 + 256 // len(excerpt)
-    best = from_bytes(
-        excerpt, steps=1, chunk_size=4096, threshold=9, cp_isolation=candidates,
-        preemptive_behaviour=False, language_threshold=0,
-    ).best()  # fmt: skip
-    return best.encoding if best else candidates[0]
+    start = max(len(block) - len(block.lstrip(bytes(range(128)))) - 200, 0)
+    letters = re.sub(rb"[^a-z\x80-\xff]+", b" ", b" %b " % block[start : start + 4096].lower())
+    # In both cases, or Russian in capitals would pass for small letters in another encoding.
+    return _likeliest(letters + letters.translate(_OTHER_CASE), [declared, *known] if declared else known)
+
+
+def _likeliest(sample: bytes, candidates: list[str]) -> str:
+    import chardet
+
+    found = chardet.detect(
+        sample, max_bytes=8192, include_encodings=candidates, no_match_encoding=None, compat_names=False
+    )
+    return found["encoding"] or candidates[0]

@@ -1,5 +1,7 @@
 """The base of every typed, frozen config, and reading one from TOML."""
 
+import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
@@ -15,10 +17,16 @@ from pydantic import (
     model_validator,
 )
 
+from medlexis.core.decoding import MB, LimitError, decode
 from medlexis.core.errors import InputError, UsageError, suggest
-from medlexis.core.languages import check_language
+from medlexis.core.languages import check_language, supported_languages
 
 T = TypeVar("T")
+
+_LARGEST_RECIPE = 4 * MB
+# tomllib takes time and memory that grow with the square of a dotted key's length.
+_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY}[ \t]*+\.[ \t]*+){{50}}")
 
 
 def _as_list(value: Any) -> Any:
@@ -28,7 +36,10 @@ def _as_list(value: Any) -> Any:
 
 
 def _beside_recipe(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("a path holds a null character: remove it")
+    # Unlike Path's own method, this leaves a name such as `~notes.txt` alone.
+    return (info.context or {}).get("folder", Path()) / os.path.expanduser(path)  # noqa: PTH111
 
 
 Language = Annotated[str, AfterValidator(check_language)]
@@ -69,11 +80,21 @@ class Settings(BaseModel):
     @classmethod
     def read(cls, recipe: Path) -> Self:
         try:
-            values = tomllib.loads(recipe.read_text(encoding="utf-8-sig"))
+            with recipe.open("rb") as file:
+                data = file.read(_LARGEST_RECIPE + 1)
         except FileNotFoundError:
             raise InputError(f"recipe {recipe} does not exist: check the path") from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise UsageError(f"{recipe} is not TOML in UTF-8 ({error}): correct it") from None
+        if len(data) > _LARGEST_RECIPE:
+            raise LimitError(f"{recipe} is over {_LARGEST_RECIPE // MB} MB: name files by folder or glob")
+        text = decode(data, supported_languages())
+        try:
+            if _DEEP_KEY.search(text):
+                raise RecursionError
+            values = tomllib.loads(text)
+        except RecursionError:
+            raise LimitError(f"{recipe} is nested too deeply: correct it") from None
+        except ValueError as error:
+            raise UsageError(f"{recipe} is not TOML ({error}): correct it") from None
         return cls._checked(values, recipe)
 
     @classmethod

@@ -12,7 +12,16 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from medlexis.core.decoding import MB, RECORD_LIMIT, check_expansion, open_text, plain_suffix
+from medlexis.core.decoding import (
+    MB,
+    RECORD_LIMIT,
+    LimitError,
+    check_expansion,
+    check_record_size,
+    check_zip_method,
+    open_text,
+    plain_suffix,
+)
 from medlexis.core.errors import InputError
 
 Row = dict[str, str]
@@ -24,6 +33,7 @@ _SEPARATORS = "\t,;|"
 _HEAD = 100  # The header is among this many first lines that hold something.
 _LONGEST_NAME = 500
 _MOST_LINES_IN_A_CELL = 100_000
+_MOST_COLUMNS, _MOST_ROWS_IN_A_SHEET = 1 << 14, 1 << 20  # As in Excel.
 
 
 class HeaderError(InputError):
@@ -105,7 +115,9 @@ def open_office_file(stream: BinaryIO) -> zipfile.ZipFile:
     """The zip inside an XLSX or DOCX file, unless it would expand past the limit."""
     archive = zipfile.ZipFile(stream)
     for member in archive.infolist():
-        check_expansion(member.compress_size, member.file_size)
+        check_zip_method(member)
+    expanded = sum(member.file_size for member in archive.infolist())
+    check_expansion(stream.seek(0, io.SEEK_END), expanded, in_memory=True)
     return archive
 
 
@@ -132,8 +144,12 @@ def _find_header(head: list[_Line], is_header: IsHeader | None) -> int | None:
 
 
 def _rows(names: list[str], lines: Iterable[_Line]) -> Iterator[tuple[int, Row | str]]:
-    # Of two columns with one name, the first counts.
-    columns = {name: names.index(name) for name in names if name}
+    if len(names) > _MOST_COLUMNS:
+        raise LimitError(f"it has over {_MOST_COLUMNS:,} columns: put each row on a line of its own")
+    columns: dict[str, int] = {}
+    for at, name in enumerate(names):
+        if name:
+            columns.setdefault(name, at)  # Of two columns with one name, the first counts.
     width = max(columns.values(), default=0) + 1
     for number, cells in lines:
         if isinstance(cells, str):
@@ -176,11 +192,13 @@ def _split(text: Iterable[str], separator: str) -> Iterator[_Line]:
     def feed() -> Iterator[str]:
         while line := again.popleft() if again else next(unread, ""):
             taken.append(line)
+            if len(line) > MB:
+                check_record_size(len(line), line.count(separator))
             if len(taken) > _MOST_LINES_IN_A_CELL:
                 raise csv.Error
             yield line
 
-    number, width = 1, 0
+    number, width, repeated = 1, 0, 0
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True):
@@ -198,6 +216,10 @@ def _split(text: Iterable[str], separator: str) -> Iterator[_Line]:
             # Tab-separated files are often written with no quoting at all.
             fault = "a quotation mark is not closed: close it, and double those inside a cell"
             yield number, taken[0].rstrip("\n").split("\t") if separator == "\t" else fault
+            # Or a file of such lines would take quadratic time.
+            repeated += len(taken) - 1
+            if repeated > 10 * (_MOST_LINES_IN_A_CELL + number):
+                raise LimitError(f"on too many lines, {fault}") from None
             again.extendleft(reversed(taken[1:]))
             taken.clear()
             number += 1
@@ -211,6 +233,8 @@ def _xlsx_sheets(stream: BinaryIO, name: str) -> Iterator[Iterator[_Line]]:
         sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
         with _damaged(name, "an XLSX"):
             for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+                if number > _MOST_ROWS_IN_A_SHEET:
+                    raise LimitError(f"a sheet has over {_MOST_ROWS_IN_A_SHEET:,} rows: save it as CSV")
                 yield number, [unescape(cell_text(value)) for value in values]
 
     with seekable(stream) as file:
@@ -223,15 +247,19 @@ def _xlsx_sheets(stream: BinaryIO, name: str) -> Iterator[Iterator[_Line]]:
 def _parquet_sheets(stream: BinaryIO, name: str) -> Iterator[Iterator[_Line]]:
     import pyarrow.parquet as pq
 
+    def rows(table: Any, packed: int) -> Iterator[tuple[Any, ...]]:
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        check_expansion(packed, sum(group.total_byte_size + 8 * group.num_rows for group in groups))
+        size = 0
+        for batch in table.iter_batches(64, use_threads=False):
+            check_expansion(packed, size := size + batch.nbytes)  # A value that repeats is stored once.
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
     def lines(file: BinaryIO) -> Iterator[_Line]:
         with _damaged(name, "a Parquet"):
             table = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-            groups = map(table.metadata.row_group, range(table.num_row_groups))
-            check_expansion(file.seek(0, io.SEEK_END), sum(group.total_byte_size for group in groups))
             yield 0, table.schema_arrow.names
-            batches = table.iter_batches(256, use_threads=False)
-            rows = chain.from_iterable(zip(*(c.to_pylist() for c in b.columns), strict=True) for b in batches)
-            for number, values in enumerate(rows, 1):
+            for number, values in enumerate(rows(table, file.seek(0, io.SEEK_END)), 1):
                 yield number, list(map(cell_text, values))
 
     with seekable(stream) as file:

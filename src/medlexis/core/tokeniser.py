@@ -19,6 +19,15 @@ TOKEN_PATTERNS = {
 }
 
 
+def nfc(text: str) -> str:
+    """Ordering a run of combining marks takes quadratic time, so an absurdly long run is done in pieces."""
+    if len(text) < 1000:
+        return unicodedata.normalize("NFC", text)
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    return "".join(unicodedata.normalize("NFC", piece) for piece in re.split(r"([^\w\s]{256})", text))
+
+
 @dataclass(frozen=True, slots=True)
 class Tokeniser:
     """Text is NFC, never NFKC, and keeps its accents and digits. No token spans an ASCII space.
@@ -31,7 +40,7 @@ class Tokeniser:
     split: Literal["words", "spaces", "pretokenised"] = "words"
 
     def normalise(self, text: str) -> str:
-        return unicodedata.normalize("NFC", text.lower() if self.case == "uncased" else text)
+        return nfc(text.lower() if self.case == "uncased" else text)
 
     def __call__(self, text: str) -> list[str]:
         return TOKEN_PATTERNS[self.split].findall(self.normalise(text))

@@ -15,10 +15,12 @@ from medlexis.core.decoding import (
     LimitError,
     blocks_of,
     check_expansion,
+    check_zip_method,
     decode,
     open_bytes,
     plain_suffix,
     stream_of,
+    wide_encoding,
 )
 from medlexis.core.languages import language_facts
 from medlexis.core.tables import seekable
@@ -221,14 +223,12 @@ class _BombError(LimitError):
 
 def _start(head: bytes) -> str:
     """The first bytes as characters, well enough to know an opening in any encoding."""
-    wide = head.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return head.decode("utf-16", "ignore") if wide else head.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+    wide = wide_encoding(head)
+    return head.decode(wide, "ignore") if wide else head.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
 
 
 def _is_binary(head: bytes) -> bool:
-    if not _CONTROLS.search(head.decode("latin-1")):
-        return False
-    text = decode(head, ["en"])
+    text = _start(head)
     return len(_CONTROLS.findall(text)) > 2 + len(text) / 50
 
 
@@ -236,6 +236,7 @@ def _zip_members(stream: BinaryIO, languages: Sequence[str]) -> _Members:
     def open_member(member: zipfile.ZipInfo) -> Any:
         if member.flag_bits & _ENCRYPTED:
             raise ReadError("locked", "it needs a password: unpack it first")
+        check_zip_method(member)
         return archive.open(member)
 
     with seekable(stream) as file, zipfile.ZipFile(file) as archive:

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-from medlexis.core.decoding import open_bytes
+from medlexis.core.decoding import naming, open_bytes
 from medlexis.core.errors import InputError
 from medlexis.core.languages import supported_languages
 from medlexis.core.tables import read_cells
@@ -40,7 +40,7 @@ def read_pairs(path: Path) -> list[RatedPair]:
     """A table whose header names the columns, or whose first three columns are two terms and a rating."""
     pairs: list[RatedPair] = []
     named = None
-    with open_bytes(path) as stream:
+    with naming(path), open_bytes(path) as stream:
         for line, cells in read_cells(stream, path.name, supported_languages()):
             first, second, rating = (cells[at].strip() if at < len(cells) else "" for at in named or range(3))
             if first and second and math.isfinite(_number(rating)):

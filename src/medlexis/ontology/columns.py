@@ -1,7 +1,6 @@
 """Operations on whole Arrow columns, which keep millions of terms out of Python loops."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
@@ -9,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from medlexis.core.tokeniser import nfc
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 Mask = NDArray[np.bool_]
@@ -114,7 +115,7 @@ def tidy_text(column: pa.Array) -> pa.Array:
     """NFC on one line, with single spaces and no invisible characters."""
     odd = pc.match_substring_regex(column, _MAY_BE_UNTIDY)
     texts = (_INVISIBLE.sub("", " ".join(text.split())) for text in column.filter(odd).to_pylist())
-    mended = [unicodedata.normalize("NFC", " ".join(text.split())) for text in texts]
+    mended = [nfc(" ".join(text.split())) for text in texts]
     return pc.replace_with_mask(column, odd, pa.array(mended, pa.string()))
 
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from medlexis.core.decoding import plain_name, plain_suffix
+from medlexis.core.decoding import naming, plain_name, plain_suffix
 from medlexis.core.errors import InputError
 from medlexis.core.formats import read_manifest
 from medlexis.core.progress import log
@@ -82,10 +82,11 @@ def find_files(settings: TermSettings) -> list[SourceFiles]:
 
 def read_source(files: SourceFiles, assume: SourceOptions, rows: Rows, alone: bool) -> None:
     reading, before, name = Reading(files, assume, rows, alone), rows.count, files.format
-    if name == "text":
-        name = "biosyn" if re.match(r"\s*[^\s,;]+\|\|", reading.text()) else "table"
-    module, function = _READERS[name].split(".")
-    getattr(import_module(f"medlexis.ontology.readers.{module}"), function)(reading)
+    with naming(files.path):
+        if name == "text":
+            name = "biosyn" if re.match(r"\s*[^\s,;]+\|\|", reading.text()) else "table"
+        module, function = _READERS[name].split(".")
+        getattr(import_module(f"medlexis.ontology.readers.{module}"), function)(reading)
     reading.finish()
     if rows.count == before:
         if not reading.may_be_empty:

@@ -6,9 +6,9 @@ from typing import Any
 
 from lxml import etree
 
-from medlexis.core.decoding import blocks_of
+from medlexis.core.decoding import blocks_of, check_record_size
 from medlexis.core.tables import open_office_file
-from medlexis.corpora.readers.markup import check_tree_size, paragraphs
+from medlexis.corpora.readers.markup import paragraphs
 from medlexis.corpora.records import whole
 
 _PARTS = ("word/document", "word/footnotes", "word/endnotes")
@@ -25,7 +25,7 @@ def docx_text(data: bytes, languages: Sequence[str]) -> list[str]:
 
 
 def _part_text(xml: bytes) -> list[str]:
-    check_tree_size(len(xml), xml.count(b"<"))
+    check_record_size(len(xml), xml.count(b"<"))
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(xml, parser)
     for element in root.iter(etree.Element):

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from medlexis.core.decoding import utf8_blocks
+from medlexis.core.decoding import MB, check_record_size, utf8_blocks
 from medlexis.core.errors import suggest
 from medlexis.core.languages import language_facts
 from medlexis.core.tables import HeaderError, cell_text, scan_table
@@ -53,6 +53,8 @@ def read_rows(file: File) -> Records:
 
 def _parse(data: bytes, list_allowed: bool = False) -> Any:
     """An object, or else the reason why not."""
+    if len(data) > MB:
+        check_record_size(len(data), data.count(b"{") + data.count(b"["))
     try:
         try:
             value = orjson.loads(data)

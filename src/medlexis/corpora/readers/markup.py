@@ -46,15 +46,10 @@ def tidy(paragraph: str) -> str:
     return " ".join(paragraph.split())
 
 
-def check_tree_size(size: int, tags: int) -> None:
-    """In memory, a tag takes far more than its bytes."""
-    check_record_size(size + 50 * tags)
-
-
 def parse_html(text: str) -> Any:
     from lxml.html import HTMLParser
 
-    check_tree_size(len(text), text.count("<"))
+    check_record_size(len(text), text.count("<"))
     parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     tree = etree.fromstring(text.encode(), parser)
     if any(error.level_name == "FATAL" for error in parser.error_log):

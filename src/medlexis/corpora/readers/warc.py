@@ -5,7 +5,7 @@ from typing import Any
 
 from warcio.archiveiterator import WARCIterator
 
-from medlexis.core.decoding import blocks_of, declared_encoding, decode
+from medlexis.core.decoding import blocks_of, check_expansion, declared_encoding, decode
 from medlexis.corpora.records import File, ReadError, Record, Records, unreadable, whole
 
 _MARKUP = {
@@ -45,7 +45,8 @@ def _record(name: str, capture: Any, file: File) -> Record:
     if kind not in _MARKUP:
         raise ReadError("not_a_page", "it is an image, script or other file without prose")
     data = whole(blocks_of(capture.content_stream()))
-    capture.raw_stream.read()
+    check_expansion(capture.length, len(data), in_memory=True)
+    whole(blocks_of(capture.raw_stream))
     if capture.raw_stream.limit:
         raise EOFError
     encoding = declared_encoding(stated.encode())

@@ -7,9 +7,9 @@ from typing import Any
 
 from lxml import etree
 
-from medlexis.core.decoding import blocks_of, declared_encoding, stream_of, utf8_blocks
+from medlexis.core.decoding import blocks_of, check_record_size, declared_encoding, stream_of, utf8_blocks
 from medlexis.corpora.readers.bioc import bioc_record
-from medlexis.corpora.readers.markup import check_tree_size, html_paragraphs, paragraphs
+from medlexis.corpora.readers.markup import html_paragraphs, paragraphs
 from medlexis.corpora.records import File, ReadError, Record, Records, whole
 
 _JATS_BLOCKS = {
@@ -26,9 +26,9 @@ _EMPTY_BRACKETS = re.compile(r" ?[(\[][-–,; ]*[)\]]")
 
 def read_xml(file: File) -> Records:
     head = file.stream.read(1024)
-    stream = stream_of(chain([head.lstrip()], blocks_of(file.stream)))
+    stream = stream_of(chain([head], blocks_of(file.stream)))
     blocks = utf8_blocks(stream, file.reading.languages, declared_encoding(head), end=b">")
-    first = next(blocks)
+    first = next(blocks).lstrip()
     blocks = chain([first], blocks)
     try:
         root = etree.QName(next(_elements([first], "start"))).localname
@@ -60,7 +60,7 @@ def _elements(blocks: Iterable[bytes], event: str, tags: list[str] | None = None
     size = count = 0
     for block in blocks:
         size, count = size + len(block), count + block.count(b"<")
-        check_tree_size(size, count)
+        check_record_size(size, count)
         try:
             parser.feed(block)
         finally:

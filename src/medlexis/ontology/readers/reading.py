@@ -1,12 +1,11 @@
 """What a reader works with: one source's files, its options, and the place to put its rows."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from medlexis.core.decoding import check_expansion, open_bytes, open_text, plain_name, stream_of
+from medlexis.core.decoding import open_bytes, open_text, plain_name
 from medlexis.core.errors import InputError
 from medlexis.core.languages import supported_languages
 from medlexis.core.progress import log
@@ -34,24 +33,6 @@ class SourceFiles:
 
 def fault(path: Path, line: int | None, cause: str) -> InputError:
     return InputError(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
-
-
-def _blocks(path: Path) -> Iterator[bytes]:
-    line, size, packed = 1, 0, path.stat().st_size
-    try:
-        with open_bytes(path) as stream:
-            while block := stream.read(1 << 16):
-                line += block.count(b"\n")
-                size += len(block)
-                check_expansion(packed, size)
-                yield block
-    except InputError as error:
-        raise fault(path, line, str(error)) from None
-    except (PermissionError, MemoryError):
-        raise
-    except Exception:  # Each decompressor has errors of its own.
-        cause = "the compressed data is cut short or damaged after this line: copy or download it again"
-        raise fault(path, line, cause) from None
 
 
 class Reading:
@@ -106,7 +87,7 @@ class Reading:
             log.warning(f"{self.path}, line {line}: the file ends with no line break: check that it is whole")
 
     def open(self, path: Path | None = None) -> BinaryIO:
-        return stream_of(_blocks(path or self.path))
+        return open_bytes(path or self.path)
 
     def text(self, path: Path | None = None, declared: str | None = None) -> str:
         return open_text(self.open(path), self.languages, declared).read()
