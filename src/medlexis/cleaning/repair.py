@@ -12,6 +12,7 @@ from medlexis.cleaning.characters import CYRILLIC, LAST, LATIN, LETTER, code_poi
 from medlexis.cleaning.layout import tidy, unwrap
 from medlexis.core.jit import lean_kernel
 from medlexis.core.tokeniser import nfc
+from medlexis.corpora.readers.pages import BREAK, count_running_lines, mend_words
 
 # What one pass over a text looks for, so that each mending runs only where it may be needed.
 _LOOSE_ACCENT, _LIGATURE, _MARKUP, _CID, _PAGE, _HYPHEN, _HAS_CYRILLIC = (1 << bit for bit in range(7))
@@ -47,8 +48,7 @@ _MARKS = [
         (r"\]\((?:https?://|#)[^\s()]{0,500}\)", "]"),
     )
 ]
-_BROKEN_WORD = re.compile(r"[-\xad](?<=[^\W\d_]{2}.)\n(?=([^\W\d_]{1,40}))")
-_WORD_END = re.compile(r"[^\W\d_]*$")
+_BROKEN_WORD = re.compile(r"[-\xad](?<=[^\W\d_]{2}.)\n(?=[^\W\d_])")
 
 
 def _mend_encoding(text: str) -> str:
@@ -94,28 +94,15 @@ def _mend_markup(text: str) -> str:
 
 
 def _mend_hyphens(text: str) -> str:
-    """The hyphen stays after an acronym, before a capital, and where the text has the word with it."""
-    compounds: set[str] = set()
-
-    def join(found: re.Match[str]) -> str:
-        left, right = _WORD_END.findall(text[max(0, found.start() - 40) : found.start()])[0], found[1]
-        if not compounds:
-            compounds.update(word.strip('.,;:()«»"') for word in text.lower().split() if "-" in word)
-        stays = left.isupper() != right.isupper() or right.istitle() or f"{left}-{right}".lower() in compounds
-        return "-" if stays and found[0][0] == "-" else ""
-
-    return _BROKEN_WORD.sub(join, text)
+    return mend_words(_BROKEN_WORD.sub(lambda found: BREAK if found[0][0] == "-" else "", text))
 
 
 def _mend_pages(text: str) -> str:
     """Where form feeds part pages: drop page numbers, and running headers and footers."""
     pages = [page.strip().split("\n") for page in text.split("\f")]
-    uses = Counter(line for page in pages for line in {*page[:2], *page[-2:]})
-    for number, page in enumerate(pages, 1):
-        for edge in (0, -1, 0, -1):
-            if page and (page[edge] == str(number) or uses[page[edge]] >= max(3, len(pages) / 2)):
-                page.pop(edge)
-    return "\n".join("\n".join(page).strip() for page in pages)
+    counts = count_running_lines([(page[:2], page[:-3:-1]) for page in pages], set_apart=False)
+    bodies = (page[top : len(page) - bottom] for page, (top, bottom) in zip(pages, counts, strict=True))
+    return "\n".join("\n".join(body).strip() for body in bodies)
 
 
 _MENDINGS: list[tuple[str, int, Callable[[str], str]]] = [

@@ -1,22 +1,19 @@
 """From the lines of a PDF's pages to paragraphs."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
 from medlexis.corpora.readers.markup import tidy
+from medlexis.corpora.readers.pages import BREAK, count_running_lines, mend_words
 
 _MARGIN_LINES = 3
-_PAGE_NUMBER = re.compile(r"[-–— ]*\d{1,4}[-–— ]*")
 _ITEM = re.compile(
     r"[•·▪■●○◦►➢✓*\uf000-\uf060\uf06e-\uf0a2\uf0a7\uf0b7-\uf0ff]|-|o\s+[A-ZА-Я]|\w{1,2}\)\s|\d{1,2}(\.\d+)*\.\s"
 )
 _ENDED = re.compile(r"[.!?:;][\W⁰¹²³⁴-⁹]*$")
-_BREAK = "\ufffe"
-_BROKEN_WORD = re.compile(rf"(?<!\w)(\w*+){_BREAK}(?=(\w*))")
 
 
 class Line(NamedTuple):
@@ -30,20 +27,10 @@ class Line(NamedTuple):
 def without_margins(pages: list[list[Line]]) -> list[list[Line]]:
     """Without running headers, footers and page numbers, and with columns from left to right."""
     edges = [_edges(page) for page in pages]
-    uses: Counter[str] = Counter()
-    for number, sides in enumerate(edges):
-        uses.update({key for side in sides for line in side for key in _keys(line, number)})
-    # Left and right pages may have different headers, and the first page none.
-    enough = max(2, min(len(pages) // 3, 5))
+    texts = [[[line.text for line in side] for side in sides] for sides in edges]
     kept = []
-    for number, (page, sides) in enumerate(zip(pages, edges, strict=True)):
-        dropped = set()
-        for side in sides:
-            for line in side:
-                is_number = line is side[0] and _PAGE_NUMBER.fullmatch(line.text)
-                if not (is_number or max(uses[key] for key in _keys(line, number)) >= enough):
-                    break
-                dropped.add(line)
+    for page, sides, counts in zip(pages, edges, count_running_lines(texts, set_apart=True), strict=True):
+        dropped = {line for side, count in zip(sides, counts, strict=True) for line in side[:count]}
         kept.append(_in_reading_order([line for line in page if line not in dropped]))
     return kept
 
@@ -58,16 +45,6 @@ def _edges(page: list[Line]) -> list[list[Line]]:
         ]
         sides.append(side[: max(gaps, default=0)])
     return sides
-
-
-def _keys(line: Line, page: int) -> set[str]:
-    """What a header shares with other pages': all its text, but for a number that counts the pages."""
-    text = line.text
-    numbers = list(re.finditer(r"(?<!\d)\d{1,5}(?!\d)", text))[:20]
-    return {
-        text,
-        *(f"{text[: n.start()]}{text[n.end() :]}".strip() + f"\n{int(n[0]) - page}" for n in numbers),
-    }
 
 
 def _in_reading_order(page: list[Line]) -> list[Line]:
@@ -99,17 +76,17 @@ def reflow(lines: list[Line]) -> Iterator[str]:
             continue
         # A word or sentence resumes after a box, or after a footnote or caption in another size.
         before, earlier = lines[at - 1], latest.get(round(line.size), []) if line.text[0].islower() else []
-        if earlier and earlier[-1].endswith(_BREAK) and line.y > before.y:
+        if earlier and earlier[-1].endswith(BREAK) and line.y > before.y:
             paragraph = earlier
         elif not (paragraph and _goes_on(lines, at, leading)):
             paragraph = earlier
             if not earlier or _alike(before, line) or _ENDED.search(earlier[-1]):
                 paragraphs.append(paragraph := [])
-        paragraph.append(re.sub(r"(?<=\w)[-‐\xad]$", _BREAK, line.text))
+        paragraph.append(re.sub(r"(?<=\w)[-‐\xad]$", BREAK, line.text))
         waiting = latest.get(round(line.size), paragraph)
-        latest[round(line.size)] = waiting if waiting[-1].endswith(_BREAK) and not earlier else paragraph
-    text = "\n".join(" ".join(paragraph) for paragraph in paragraphs).replace(f"{_BREAK} ", _BREAK)
-    return filter(None, map(tidy, _mend_words(text).split("\n")))
+        latest[round(line.size)] = waiting if waiting[-1].endswith(BREAK) and not earlier else paragraph
+    text = "\n".join(" ".join(paragraph) for paragraph in paragraphs).replace(f"{BREAK} ", BREAK)
+    return filter(None, map(tidy, mend_words(text).split("\n")))
 
 
 def _alike(a: Line, b: Line) -> bool:
@@ -124,7 +101,7 @@ def _goes_on(lines: list[Line], at: int, leading: float) -> bool:
         return False
     if not _alike(before, line):
         return below and line.text[0].islower() and not _ENDED.search(before.text)
-    if before.text.endswith((_BREAK, "\xad")):
+    if before.text.endswith((BREAK, "\xad")):
         return below or not line.text[0].isupper()
     # The line before was full if this line's first word would not have fitted on it.
     column = [
@@ -138,24 +115,3 @@ def _goes_on(lines: list[Line], at: int, leading: float) -> bool:
         return True
     new_column = line.y > before.y and not _ITEM.match(line.text)
     return full and (below or new_column)
-
-
-def _mend_words(text: str) -> str:
-    """A hyphen at a line's end stays if the document writes the word so elsewhere, or never breaks words."""
-    words = Counter(re.findall(r"\w+", re.sub(rf"(?<!\w)\w*+{_BREAK}\w*", "", text).lower()))
-    compounds = Counter(map("".join, re.findall(r"(?<!\w)(\w++)-(?=(\w+))", text.lower())))
-    joined = ["".join(halves).lower() for halves in _BROKEN_WORD.findall(text)]
-    breaks_words = sum(word in words for word in joined) >= sum(word in compounds for word in joined)
-
-    def mend(match: re.Match[str]) -> str:
-        left, right = match.groups()
-        word = (left + right).lower()
-        if words[word] or compounds[word]:
-            solid = words[word] >= compounds[word]
-        else:
-            one_word = len(left) > 1 and word.isalpha() and (left[-1].islower() == right[:1].islower())
-            two_words = min(len(left), len(right)) > 3 and words[left.lower()] and words[right.lower()]
-            solid = breaks_words and one_word and bool(right) and not two_words
-        return left if solid else f"{left}-"
-
-    return _BROKEN_WORD.sub(mend, text)

@@ -1,0 +1,75 @@
+"""Undoing what pages do to a text: running headers and broken words. For PDFs, and text taken from them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+BREAK = "\ufffe"  # Stands for a hyphen at a line's end, and the line break.
+_BREAKS, _WORD_END = re.compile(rf"{BREAK}(?=(\w*))"), re.compile(r"\w*\Z")
+_PAGE_NUMBER = re.compile(r"[-–— ]*\d{1,4}[-–— ]*")
+
+
+def count_running_lines(edges: Sequence[Sequence[Sequence[str]]], *, set_apart: bool) -> Iterator[list[int]]:
+    """From each page's top and bottom lines, outermost first: how many are headers or page numbers.
+
+    Lines that a gap has `set_apart` from the body need less evidence.
+    """
+    uses: Counter[str] = Counter()
+    for page, sides in enumerate(edges):
+        uses.update({key for side in sides for line in side for key in _keys(line, page)})
+    # Left and right pages may have different headers, and the first page none.
+    enough = max(2, min(len(edges) // 3, 5)) if set_apart else max(3, len(edges) / 2)
+
+    def count(side: Sequence[str], page: int) -> int:
+        running = (
+            line == str(page + 1)
+            or (set_apart and not at and _PAGE_NUMBER.fullmatch(line))
+            or max(uses[key] for key in _keys(line, page)) >= enough
+            for at, line in enumerate(side)
+        )
+        return len(list(takewhile(bool, running)))
+
+    return ([count(side, page) for side in sides] for page, sides in enumerate(edges))
+
+
+def _keys(line: str, page: int) -> set[str]:
+    """What a header shares with other pages': all its text, but for a number that counts the pages."""
+    numbers = list(re.finditer(r"(?<!\d)\d{1,5}(?!\d)", line))[:20]
+    return {
+        line,
+        *(f"{line[: n.start()]}{line[n.end() :]}".strip() + f"\n{int(n[0]) - page}" for n in numbers),
+    }
+
+
+def mend_words(text: str) -> str:
+    """A `BREAK` becomes a hyphen if the document writes the word so elsewhere, or never breaks words."""
+    if BREAK not in text:
+        return text
+    words: Counter[str] = Counter()
+    compounds: Counter[str] = Counter()
+    for chunk, count in Counter(text.lower().split()).items():
+        if chunk.isalpha():
+            words[chunk] += count
+            continue
+        words.update(count * re.findall(rf"(?<![\w{BREAK}])\w++(?!{BREAK})", chunk))
+        compounds.update(count * list(map("".join, re.findall(r"(?<!\w)(\w++)-(?=(\w+))", chunk))))
+    joined = ["".join(_halves(found)).lower() for found in _BREAKS.finditer(text)]
+    breaks_words = sum(word in words for word in joined) >= sum(word in compounds for word in joined)
+
+    def mend(match: re.Match[str]) -> str:
+        left, right = _halves(match)
+        word = (left + right).lower()
+        if words[word] or compounds[word]:
+            solid = words[word] >= compounds[word]
+        else:
+            one_word = len(left) > 1 and word.isalpha() and (left[-1].islower() == right[:1].islower())
+            two_words = min(len(left), len(right)) > 3 and words[left.lower()] and words[right.lower()]
+            solid = breaks_words and one_word and bool(right) and not two_words
+        return "" if solid else "-"
+
+    return _BREAKS.sub(mend, text)
+
+
+def _halves(found: re.Match[str]) -> tuple[str, str]:
+    return _WORD_END.findall(found.string, max(0, found.start() - 40), found.start())[0], found[1]
