@@ -1,8 +1,9 @@
 """Commands for term tables: build one, export it, and match its terms in a corpus."""
 
 import sys
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,12 +13,30 @@ from medlexis.core.progress import log
 commands = typer.Typer()
 
 Lang = Annotated[str | None, typer.Option(help="Languages to keep, such as es,en.")]
-Ontology = Annotated[str | None, typer.Option(help="Only concepts with these prefixes, such as HP,DOID.")]
-Types = Annotated[str | None, typer.Option(help="Only concepts of these types, such as T047.")]
-Under = Annotated[str | None, typer.Option(help="Only these concepts and those below, such as HP:0000118.")]
-Redistributable = Annotated[
-    bool | None, typer.Option("--redistributable", help="Only rows that may be passed on.")
-]
+_SELECTION = {
+    "lang": Lang,
+    "ontology": Annotated[
+        str | None, typer.Option(help="Only concepts with these prefixes, such as HP,DOID.")
+    ],
+    "types": Annotated[str | None, typer.Option(help="Only concepts of these types, such as T047.")],
+    "under": Annotated[
+        str | None, typer.Option(help="Only these concepts and those below, such as HP:0000118.")
+    ],
+    "redistributable": Annotated[
+        bool | None, typer.Option("--redistributable", help="Only rows that may be passed on.")
+    ],
+}
+
+
+def _selecting(command: Any) -> Any:
+    """Puts the options that choose a part of a table in the place of a command's `**selection`."""
+    *own, _ = signature(command).parameters.values()
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _SELECTION.items()
+    ]
+    command.__signature__ = signature(command).replace(parameters=[*own, *shared])
+    return command
 
 
 @commands.command()
@@ -59,6 +78,7 @@ def terms(
 
 
 @commands.command("export-terms")
+@_selecting
 def export(
     table: Annotated[Path, typer.Argument(metavar="TERMS", help="A folder that `medlexis terms` wrote.")],
     to: Annotated[
@@ -69,34 +89,25 @@ def export(
         ),
     ],
     out: Annotated[Path, typer.Option(help="The file to write.")],
-    lang: Lang = None,
-    ontology: Ontology = None,
-    types: Types = None,
-    under: Under = None,
-    redistributable: Redistributable = None,
+    **selection: Any,
 ) -> None:
     """Write a term table as a linker's dictionary, a sheet for reviewers, or pairs to pretrain on."""
     from medlexis.ontology.exports import export_terms
     from medlexis.ontology.settings import ExportSettings
     from medlexis.ontology.store import TermTable
 
-    settings = ExportSettings.of(
-        to=to, lang=lang, ontology=ontology, types=types, under=under, redistributable=redistributable
-    )
+    settings = ExportSettings.of(to=to, **selection)
     log.info(f"Wrote {out} from {export_terms(TermTable(table), settings, out):,} terms")
 
 
 @commands.command()
+@_selecting
 def match(
     corpus: Annotated[Path, typer.Argument(help="A folder that `medlexis clean` wrote.")],
     table: Annotated[Path, typer.Option("--terms", help="A folder that `medlexis terms` wrote.")],
     format: Annotated[str | None, typer.Option(help="bio (CoNLL), spans or codes (JSONL).")] = None,
     label: Annotated[str | None, typer.Option(help="Label a match by its ontology, type or concept.")] = None,
-    lang: Lang = None,
-    ontology: Ontology = None,
-    types: Types = None,
-    under: Under = None,
-    redistributable: Redistributable = None,
+    **selection: Any,
 ) -> None:
     """Find terms in a corpus, in any inflection, and print silver labels or document codes."""
     from medlexis.corpora.store import Corpus
@@ -104,13 +115,5 @@ def match(
     from medlexis.ontology.silver import silver_labels
     from medlexis.ontology.store import TermTable
 
-    settings = MatchSettings.of(
-        format=format,
-        label=label,
-        lang=lang,
-        ontology=ontology,
-        types=types,
-        under=under,
-        redistributable=redistributable,
-    )
+    settings = MatchSettings.of(format=format, label=label, **selection)
     sys.stdout.writelines(silver_labels(Corpus(corpus), TermTable(table), settings))
