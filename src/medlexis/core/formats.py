@@ -1,14 +1,18 @@
 """Stored formats. Each is a folder whose manifest.json gives its kind, version and files."""
 
 import json
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from medlexis.core.errors import InputError
+from medlexis.core.fingerprints import file_digest, fingerprint
 
 MANIFEST = "manifest.json"
 CHECKSUMS = "SHA256SUMS"
+_LARGE = 1 << 20
 
 Manifest = dict[str, Any]
 
@@ -19,14 +23,49 @@ def read_manifest(folder: Path) -> Manifest | None:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         ours = manifest["format"].startswith("medlexis.") and manifest["version"] >= 1
         inside = all(_stays_inside(name) and entry["bytes"] >= 0 for name, entry in manifest["files"].items())
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError):
+    except (
+        FileNotFoundError,
+        NotADirectoryError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ):
         return None
     return manifest if ours and inside else None
 
 
 def _stays_inside(name: str) -> bool:
     path = PurePosixPath(name)
-    return not path.is_absolute() and ".." not in path.parts and "\\" not in name
+    return not path.is_absolute() and ".." not in path.parts and not {"\\", "\0"} & set(name)
+
+
+def cache_root() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("MEDLEXIS_CACHE") or user_cache_path("medlexis"))
+
+
+def _is_sound(path: Path, entry: dict[str, Any], read_large: bool) -> bool:
+    """A large file is read for its checksum only until it has passed, so that mapping it stays quick.
+
+    The receipt is for that very file: a copy has another inode, and a write changes its ctime.
+    """
+    if not path.is_file() or (state := path.stat()).st_size != entry["bytes"]:
+        return False
+    if state.st_size < _LARGE:
+        return file_digest(path) == entry.get("sha256")
+    receipt = (
+        cache_root() / "checked" / fingerprint(entry, state.st_ino, state.st_mtime_ns, state.st_ctime_ns)
+    )
+    if read_large and not os.access(receipt, os.F_OK):
+        if file_digest(path) != entry.get("sha256"):
+            return False
+        with suppress(OSError):  # The cache may be read-only.
+            receipt.parent.mkdir(parents=True, exist_ok=True)
+            receipt.touch()
+    return True
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +82,11 @@ class Format:
     def found_in(self, folder: Path) -> bool:
         return (read_manifest(folder) or {}).get("format") == self.name
 
-    def open(self, folder: Path) -> Manifest:
-        """The manifest of a whole folder of this kind, in a version that this medlexis reads."""
+    def open(self, folder: Path, *, read_large: bool = True) -> Manifest:
+        """The manifest of a whole, unchanged folder of this kind, in a version that this medlexis reads.
+
+        Unless `read_large`, only the size of a large file is checked.
+        """
         remake = f"make it with `medlexis {self.made_by}`"
         if not folder.exists():
             raise InputError(f"{folder} does not exist: check the path, or {remake}")
@@ -62,6 +104,6 @@ class Format:
         if manifest.get("unfinished"):
             raise InputError(f"{folder} was left unfinished: run `medlexis {self.made_by}` again")
         for name, entry in manifest["files"].items():
-            if not (folder / name).is_file() or (folder / name).stat().st_size != entry["bytes"]:
+            if not _is_sound(folder / name, entry, read_large):
                 raise InputError(f"{folder / name} is missing or damaged: copy it again, or {remake}")
         return manifest

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import zipfile
 from collections.abc import Iterator
@@ -15,13 +14,22 @@ from typing import BinaryIO
 from urllib.parse import unquote, urljoin, urlsplit
 
 import httpx
-from platformdirs import user_cache_path
 
 from medlexis import __version__
-from medlexis.core.decoding import COMPRESSED, blocks_of, open_bytes, stream_of
+from medlexis.core.decoding import (
+    COMPRESSED,
+    LimitError,
+    blocks_of,
+    check_expansion,
+    check_record_size,
+    check_zip_method,
+    open_bytes,
+    stream_of,
+)
 from medlexis.core.errors import InputError
 from medlexis.core.files import atomic, write_json
 from medlexis.core.fingerprints import fingerprint
+from medlexis.core.formats import cache_root
 from medlexis.core.progress import progress
 from medlexis.corpora.sources import Download
 
@@ -41,7 +49,7 @@ class _PassingError(Exception):
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("MEDLEXIS_CACHE") or user_cache_path("medlexis")) / "downloads"
+    return cache_root() / "downloads"
 
 
 def fetch(download: Download) -> list[Path]:
@@ -75,7 +83,7 @@ def _picked(download: Download, pattern: str) -> Iterator[tuple[str, str, str | 
     page = _text(download.url)
     try:
         files = {file["key"]: (file["links"]["self"], file["checksum"]) for file in json.loads(page)["files"]}
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         links = (
             urljoin(download.url, unescape(link))
             for link in re.findall(r"""(?i)href=["']?([^"'\s>]+)""", page)
@@ -96,6 +104,7 @@ def _picked(download: Download, pattern: str) -> Iterator[tuple[str, str, str | 
 def _text(url: str) -> str:
     with TemporaryDirectory() as folder:
         _download(url, page := Path(folder) / "page", "index.html", None)
+        check_record_size(page.stat().st_size)
         return page.read_text(encoding="utf-8", errors="replace")
 
 
@@ -115,6 +124,8 @@ def _download(url: str, draft: Path, name: str, checksum: str | None) -> None:
             _receive(url, draft, name, version)
             _check(url, draft, name, checksum)
             return
+        except LimitError as error:
+            raise LimitError(f"{shown_url(url)}: {error}") from None
         except (httpx.UnsupportedProtocol, httpx.InvalidURL, httpx.TooManyRedirects) as error:
             raise InputError(
                 f"{shown_url(url)} cannot be fetched ({type(error).__name__}): correct it"
@@ -149,7 +160,9 @@ def _receive(url: str, draft: Path, name: str, version: dict[str, str]) -> None:
             draft.open("ab" if status == 206 else "wb") as file,
             progress(f"Fetching {name}", size or 1) as advance,
         ):
+            start = file.tell()
             for block in response.iter_bytes():
+                check_expansion(response.num_bytes_downloaded, file.tell() - start)
                 file.write(block)
                 advance(len(block) if size else 0)
 
@@ -181,11 +194,19 @@ def _is_whole(file: BinaryIO, name: str) -> bool:
     """Where no checksum is published, a compressed file has its own."""
     try:
         if name.lower().endswith(".zip"):
-            return zipfile.ZipFile(file).testzip() is None
+            archive = zipfile.ZipFile(file)
+            for member in archive.infolist():
+                check_zip_method(member)
+                check_expansion(member.compress_size, member.file_size)
+            return archive.testzip() is None
         if name.lower().endswith((*COMPRESSED, ".tgz")):
-            packed = stream_of(blocks_of(file))
+            packed, size = stream_of(blocks_of(file)), 0
             content = open_bytes(packed)
-            return content is not packed and sum(map(len, blocks_of(content))) > 0
+            for block in blocks_of(content):
+                check_expansion(file.tell(), size := size + len(block))
+            return content is not packed and size > 0
+    except LimitError:
+        raise
     except Exception:  # Each decompressor has errors of its own.
         return False
     return True

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 from urllib.parse import quote
 
-from medlexis.core.decoding import RECORD_LIMIT, LimitError, check_expansion
+from medlexis.core.decoding import RECORD_LIMIT, LimitError, check_expansion, check_zip_method
 from medlexis.core.errors import InputError, MedlexisError
 from medlexis.core.files import Location, atomic, remove, write_json
 from medlexis.core.fingerprints import file_digest, fingerprint
@@ -97,7 +97,7 @@ class Remote:
                 files = {file["key"]: file.get("checksum") for file in record.get("files", ())}
                 # The DOI of all versions answers with the newest.
                 self._known = {"id": int(record["id"]), "files": files}
-            except (ValueError, KeyError, TypeError, AttributeError):
+            except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
                 raise InputError(f"{self._shown} is not a Zenodo record: check the address") from None
         with self._asset(MANIFEST) as path:
             self._adopt(path.open("rb"))
@@ -128,9 +128,14 @@ class Remote:
         try:
             with zipfile.ZipFile(path) as archive:
                 check_expansion(path.stat().st_size, sum(member.file_size for member in archive.infolist()))
+                for member in archive.infolist():
+                    check_zip_method(member)
                 yield archive
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, LimitError) as error:
-            raise InputError(f"{self._shown} is not a whole release as a zip ({error.args[0]})") from None
+        except LimitError as error:
+            raise LimitError(f"{self._shown}: {error}") from None
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError) as error:
+            cause = f"is not a whole release as a zip ({next(iter(error.args), 'cut short')})"
+            raise InputError(f"{self._shown} {cause}: copy it again") from None
 
     def _adopt(self, content: IO[bytes]) -> None:
         with content, TemporaryDirectory(dir=self._cache) as scratch:

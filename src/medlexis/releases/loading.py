@@ -32,7 +32,8 @@ def load(
         remote = Remote(str(source))
         return vectors.load(remote.part(choose(remote.manifest, wanted)))
     if RELEASE.found_in(path):
-        return vectors.load(path / choose(RELEASE.open(path), wanted))
+        # The chosen model checks its own files.
+        return vectors.load(path / choose(RELEASE.open(path, read_large=False), wanted))
     loaded = vectors.load(path)
     _matching({path.name: loaded.manifest | loaded.manifest["settings"]}, wanted)
     return loaded

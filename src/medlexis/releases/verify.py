@@ -35,4 +35,4 @@ def verify(release: str | PathLike[str]) -> Manifest:
         faults |= dict.fromkeys(sorted(names - {*manifest["files"], MANIFEST, CHECKSUMS}), "extra")
         if faults:
             raise VerificationError(folder, faults)
-    return RELEASE.open(folder)
+    return RELEASE.open(folder, read_large=False)
