@@ -24,11 +24,10 @@ def read_json(reading: Reading) -> None:
             raise reading.fault(None, "it is neither OBO Graph JSON nor a FHIR CodeSystem: give another file")
     try:
         read(reading, document)
-        reading.rows.flush()
     except KeyError as error:
-        raise reading.fault(None, f"{error} is missing or unknown in an entry of {layout}: {MEND}") from None
+        raise reading.fault(None, f"{error} is missing, or unknown in {layout}: {MEND}") from None
     except (TypeError, AttributeError, RecursionError):
-        raise reading.fault(None, f"an entry has a value that {layout} does not allow: {MEND}") from None
+        raise reading.fault(None, f"it has a value that {layout} does not allow: {MEND}") from None
 
 
 def read_xml(reading: Reading) -> None:

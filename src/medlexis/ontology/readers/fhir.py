@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from medlexis.ontology.facts import language_code
-from medlexis.ontology.readers.reading import Reading
+from medlexis.ontology.readers.reading import Reading, string
 from medlexis.ontology.rows import Fact, Term
 
 _SYNONYM = "900000000000013009"
@@ -18,12 +18,12 @@ def read_code_system(reading: Reading, system: dict[str, Any], /) -> None:
     lang = reading.default_language(system.get("language"), otherwise="en")
     draft = "(draft)" if system.get("status") == "draft" else ""
     reading.version = f"{system.get('version', '')} {draft}".strip()
-    reading.licence = system.get("copyright", "")
+    reading.licence = string(system.get("copyright") or "")
 
     def id_of(code: str) -> str:
         return reading.concept(None, code.replace(":", "_"), prefix)
 
-    for entry, above in _nested(system):
+    for entry, above in _nested(reading, system):
         concept = id_of(entry["code"])
         values = [(each["code"], _value(each)) for each in entry.get("property", ())]
         retired = {
@@ -39,16 +39,18 @@ def read_code_system(reading: Reading, system: dict[str, Any], /) -> None:
             reading.add(Fact(concept, "parents", id_of(parent)))
         for key, kind in (("display", "preferred"), ("definition", "definition")):
             if key in entry:
-                reading.add(Term(concept, entry[key], lang, kind))
+                reading.add(Term(concept, string(entry[key]), lang, kind))
         for name in entry.get("designation", ()):
             kind = "synonym" if name.get("use", {}).get("code") in (_SYNONYM, "synonym") else "preferred"
-            reading.add(Term(concept, name["value"], language_code(name.get("language", "")) or lang, kind))
+            reading.add(
+                Term(concept, string(name["value"]), language_code(name.get("language", "")) or lang, kind)
+            )
 
 
-def _nested(holder: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str | None]]:
-    for entry in holder.get("concept", ()):
+def _nested(reading: Reading, holder: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str | None]]:
+    for entry in reading.entries(holder, "concept", "code"):
         yield entry, holder.get("code")
-        yield from _nested(entry)
+        yield from _nested(reading, entry)
 
 
 def _value(entry: dict[str, Any]) -> str:

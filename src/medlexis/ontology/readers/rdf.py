@@ -1,12 +1,14 @@
 """OWL and SKOS, with their language tags: RDF/XML, Turtle, N-Triples and OWL/XML."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from typing import Any
 
 import pyoxigraph as ox
 from lxml import etree
 
+from medlexis.core.decoding import check_expansion
 from medlexis.ontology.facts import language_code
 from medlexis.ontology.readers.annotations import LINKS, TEXTS, add_link, is_discarded, local_name, release_of
 from medlexis.ontology.readers.reading import MEND, Reading
@@ -21,12 +23,32 @@ _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def read_turtle(reading: Reading) -> None:
-    _read(reading, _parse(reading, reading.text().encode(), ox.RdfFormat.TURTLE))
+    try:
+        _read(reading, _parse(reading, reading.text().encode(), ox.RdfFormat.TURTLE))
+    except SyntaxError as error:
+        raise reading.fault(error.lineno, f"not valid Turtle ({error.msg}): {MEND}") from None
 
 
 def read_rdf_xml(reading: Reading, root: Any) -> None:
     """From a parsed tree, since the RDF parser accepts a file that is cut short, and only UTF-8."""
-    _read(reading, _parse(reading, etree.tostring(root, encoding="utf-8"), ox.RdfFormat.RDF_XML))
+
+    def statements(tree: Any) -> Iterator[Statement]:
+        return _parse(reading, etree.tostring(tree, encoding="utf-8"), ox.RdfFormat.RDF_XML)
+
+    def is_wrong(entry: Any) -> bool:
+        alone = etree.Element(root.tag, root.attrib)
+        alone.append(deepcopy(entry))
+        try:
+            deque(statements(alone), 0)
+        except SyntaxError:
+            return True
+        return False
+
+    try:
+        _read(reading, statements(root))
+    except SyntaxError as error:  # It gives no line.
+        line = next(filter(is_wrong, root), root).sourceline
+        raise reading.fault(line, f"not valid RDF/XML ({error.msg}): {MEND}") from None
 
 
 def read_owl_xml(reading: Reading, root: Any) -> None:
@@ -37,15 +59,11 @@ def _parse(reading: Reading, data: bytes, syntax: ox.RdfFormat) -> Iterator[Stat
     def text(node: Any) -> str:
         return _BLANK + node.value if isinstance(node, ox.BlankNode) else getattr(node, "value", _BLANK)
 
-    try:
-        base = f"file://local/{reading.name.split('.')[0].replace(' ', '_')}"
-        for triple in ox.parse(data, syntax, base_iri=base, lenient=True):
-            value = triple.object
-            lang = value.language if isinstance(value, ox.Literal) else None
-            yield text(triple.subject), local_name(triple.predicate.value), text(value), lang
-    except SyntaxError as error:
-        cause = f"not valid {syntax.name} ({error.msg}): {MEND}"
-        raise reading.fault(error.lineno, cause) from None
+    base = f"file://local/{reading.name.split('.')[0].replace(' ', '_')}"
+    for triple in ox.parse(data, syntax, base_iri=base, lenient=True):
+        value = triple.object
+        lang = value.language if isinstance(value, ox.Literal) else None
+        yield text(triple.subject), local_name(triple.predicate.value), text(value), lang
 
 
 def _owl_xml_statements(root: Any) -> Iterator[Statement]:
@@ -80,7 +98,10 @@ def _owl_xml_statements(root: Any) -> Iterator[Statement]:
 
 def _read(reading: Reading, statements: Iterable[Statement]) -> None:
     nodes: dict[str, _Properties] = defaultdict(lambda: defaultdict(list))
+    packed, size = reading.path.stat().st_size, 0
     for subject, name, value, lang in statements:
+        # A long prefix is written once, and expanded at each use.
+        check_expansion(packed, size := size + len(subject) + len(name) + len(value), in_memory=True)
         nodes[subject][name].append((value, lang))
         if name == "narrower":
             nodes[value]["broader"].append((subject, None))
@@ -99,6 +120,7 @@ def _read(reading: Reading, statements: Iterable[Statement]) -> None:
             reading.version = version or reading.version
             reading.licence = reading.licence or _first(node, "license")
         elif _is_concept(types, node) and not subject.startswith(_BLANK):
+            reading.entry = f"<{subject:.200}>"
             concept = reading.concept(None, subject)
             _read_links(reading, concept, node)
             # A SKOS preferred label goes before a plain one.

@@ -1,6 +1,7 @@
 """What a reader works with: one source's files, its options, and the place to put its rows."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -35,6 +36,13 @@ def fault(path: Path, line: int | None, cause: str) -> InputError:
     return InputError(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
 
 
+def string(value: Any) -> str:
+    """For a value of a JSON file, which could be of any type."""
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
 class Reading:
     """Readers set `name`, `version` and `licence` to what the file states."""
 
@@ -45,6 +53,7 @@ class Reading:
         self.version = found[0] if (found := _VERSION.search(self.name)) else ""
         self.licence = ""
         self.may_be_empty = False
+        self.entry = ""  # Where a reader is, in a format whose parser gives no lines.
         self.languages = supported_languages()
         ending = _LANGUAGE_IN_NAME.search(self.name)
         self._named_language = meanings("languages").get(ending[1].lower()) if ending else None
@@ -79,7 +88,16 @@ class Reading:
         self.rows.left_out[self._own_origin, reason] += 1
 
     def fault(self, line: int | None, cause: str) -> InputError:
-        return fault(self.path, line, cause)
+        return fault(self.path, line, f"{self.entry}: {cause}" if self.entry else cause)
+
+    def entries(self, holder: dict[str, Any], key: str, name: str) -> Iterator[dict[str, Any]]:
+        """The objects in a JSON list. A fault is placed by an object's position and its field `name`."""
+        outer = self.entry
+        for number, entry in enumerate(holder.get(key, ())):
+            self.entry = place = f"{outer.partition(' ')[0]}.{key}[{number}]"
+            self.entry = f"{place} ({entry[name]!s:.100})" if name in entry else place
+            yield entry
+        self.entry = outer
 
     def doubt_open_end(self, line: int) -> None:
         """Short files are often typed with no last line break. Programs seldom write long ones so."""
