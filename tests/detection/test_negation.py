@@ -1,4 +1,4 @@
-"""A case marks each span with its assertion: [+affirmed], [-negated] or [?speculated]. All are model-written."""
+"""Model-written cases. Each marks its spans as [+affirmed], [-negated] or [?speculated]."""
 
 import re
 import unicodedata

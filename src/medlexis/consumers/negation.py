@@ -97,7 +97,6 @@ class _Grammar:
                 roles[f"{kind}_{side}"] = facts[kind].get(side, []) + ended
         either = "|".join(f"{_any_of(patterns)}(?P<{role}>)" for role, patterns in roles.items())
         self._cue = re.compile(rf"(?<![\w#@])(?=\w)(?:{either})|\?(?<![?!]\?)(?P<speculated_mark>)")
-        self._roles: dict[Any, Any] = {role: role.split("_") for role in self._cue.groupindex}
         self._stop = re.compile(rf"{_PUNCTUATION}|\b{words['stops']}")
         self._opening = re.compile(rf" *:? *(?:{words['openers']})?")
         self._joint = re.compile(rf"(,(?!\d)(?: *(?:{words['and']}|{words['or']}))?|\b{words['and']}|&)")
@@ -112,7 +111,7 @@ class _Grammar:
         self._loose = re.compile(facts["loose"])
 
     def cues(self, text: str) -> Iterator[Cue]:
-        found = [(match, *self._roles[match.lastgroup]) for match in self._cue.finditer(text)]
+        found: list[Any] = [(match, *str(match.lastgroup).split("_")) for match in self._cue.finditer(text)]
         covered = 0
         for at, (match, kind, side) in enumerate(found):
             start, end = match.span()

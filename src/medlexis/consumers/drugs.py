@@ -1,0 +1,48 @@
+"""Which of a term table's concepts are drugs, and where texts name them."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import pyarrow.compute as pc
+
+from medlexis.consumers.labelled import Span
+from medlexis.consumers.resources import Resources
+from medlexis.core.errors import UsageError, suggest
+from medlexis.ontology.columns import among, prefixes
+from medlexis.ontology.store import TermTable
+
+DRUG = "Drug"
+# Prefixes and types of drugs, in lower case.
+_TERMINOLOGIES = "atc|inn|rxnorm|rxcui|ndc|drugbank|chebi|chembl"
+_TYPES = "t121|t125|t127|t195|t200|(medicinal )?product( form)?|producto( medicinal)?"
+_PLAIN_NAMES = ".*(drug|medicamento?|medication|medicine|f[aá]rmaco)s?|препараты?|лекарств[оа]"
+_KNOWN = re.compile(f"{_TERMINOLOGIES}|{_TYPES}|{_PLAIN_NAMES}")
+
+
+@lru_cache(4)
+def drug_concepts(terms: TermTable, named: tuple[str, ...] = ()) -> frozenset[str]:
+    """Those with a known prefix or type of drugs, or with a `named` one."""
+    ids, types = terms.concepts["concept_id"], terms.concepts["types"]
+    ontologies, kinds = prefixes(ids), pc.list_flatten(types)
+    present = {*pc.unique(ontologies).to_pylist(), *pc.unique(kinds).to_pylist()}
+    for name in set(named) - present:
+        raise UsageError(f"the terms have no prefix or type '{name}': {suggest(name, sorted(present))}")
+    chosen = [name for name in present if name in named or _KNOWN.fullmatch(name.lower())]
+    typed = ids.take(pc.list_parent_indices(types).filter(among(kinds, chosen)))
+    return frozenset(ids.filter(among(ontologies, chosen)).to_pylist() + typed.to_pylist())
+
+
+def term_spans(resources: Resources, texts: Sequence[str], named: Sequence[str] = ()) -> list[list[Span]]:
+    """Each term in each text, labelled `DRUG` or else with its ontology."""
+    if not (resources.terms and resources.matcher):
+        return [[] for _ in texts]
+    drugs = drug_concepts(resources.terms, tuple(named))
+    return [
+        [Span(start, end, label if drugs.isdisjoint(ids) else DRUG) for start, end, label, ids in matches]
+        for matches in resources.matcher.find_all(texts)
+    ]
+
+
+def drug_spans(resources: Resources, texts: Sequence[str], named: Sequence[str] = ()) -> list[list[Span]]:
+    return [[span for span in spans if span.label == DRUG] for spans in term_spans(resources, texts, named)]
