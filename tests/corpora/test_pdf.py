@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from medlexis.corpora.readers import pdf
+from medlexis.corpora.readers import isolation
 
 PICTURE = "q 500 0 0 700 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"
 
@@ -116,8 +116,7 @@ def test_cid_codes_are_left_for_repair(read, save):
 
 
 def test_a_file_that_hangs_the_parser_costs_only_itself(read, save, tmp_path, monkeypatch):
-    monkeypatch.setattr(pdf, "SECONDS_A_PAGE", 0.2)
-    monkeypatch.setattr(pdf, "_PARSER", pdf._Parser())
+    monkeypatch.setattr(isolation, "SECONDS", 0.2)
     save("a.pdf", make_pdf("/X0 Do", forms=[f"/X{at + 1} Do " * 10 for at in range(12)]))
     save("b.pdf", make_pdf(GOOD))
     found = read(tmp_path)
@@ -126,7 +125,7 @@ def test_a_file_that_hangs_the_parser_costs_only_itself(read, save, tmp_path, mo
 
 def test_a_crash_of_the_parser_costs_only_one_file(read, save, tmp_path):
     read(save("a.pdf", make_pdf(GOOD)))
-    pdf._PARSER._process.send_signal(signal.SIGSEGV)
+    isolation._PROCESS._process.send_signal(signal.SIGSEGV)
     save("b.pdf", make_pdf(GOOD))
     found = read(tmp_path)
     assert (found.reasons, found.ids) == ({"a.pdf": "damaged"}, ["b.pdf"])

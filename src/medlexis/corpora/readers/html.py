@@ -1,22 +1,26 @@
 """Web pages, without their navigation."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 
 from medlexis.core.decoding import declared_encoding, decode
+from medlexis.corpora.readers.isolation import isolated
 from medlexis.corpora.readers.markup import paragraphs, parse_html, raised
-
-with warnings.catch_warnings(action="ignore"):  # Its downloader, unused here, misses a proxy library.
-    from trafilatura import bare_extraction
-    from trafilatura.settings import Document
 
 # The tags of trafilatura's own tree.
 _BLOCKS = frozenset(["p", "head", "list", "item", "table", "row", "cell", "quote", "lb", "div"])
 
 
+@isolated
 def html_text(data: bytes, languages: Sequence[str]) -> list[str]:
-    page = parse_html(decode(data, languages, declared_encoding(data)))
+    with warnings.catch_warnings(action="ignore"):  # Its downloader, unused here, misses a proxy library.
+        from trafilatura import bare_extraction
+        from trafilatura.settings import Document
+
+    # A long run of spaces would take trafilatura quadratic time.
+    page = parse_html(re.sub(r"\s{200,}", " ", decode(data, languages, declared_encoding(data))))
     for pop_up in page.find_class("refCtt"):  # SciELO hides each cited reference inside the sentence.
         pop_up.drop_tree()
     for superscript in list(page.iter("sup")):

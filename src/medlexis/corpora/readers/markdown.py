@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from markdown_it import MarkdownIt
 
 from medlexis.core.decoding import decode
+from medlexis.corpora.readers.isolation import isolated
 from medlexis.corpora.readers.markup import html_paragraphs
 
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
@@ -13,6 +14,7 @@ _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
 _PARSER = MarkdownIt().enable(["table", "strikethrough"]).disable("code")
 
 
+@isolated
 def markdown_text(data: bytes, languages: Sequence[str]) -> list[str]:
     # In 5*10*3 the stars multiply.
     text = re.sub(r"(?<=\d)\*(?=\d)", r"\\*", _FRONT_MATTER.sub("", decode(data, languages)))

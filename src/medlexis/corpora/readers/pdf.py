@@ -1,30 +1,16 @@
 """PDF: the text of the pages that have a sound one, and a report of those that do not."""
 
-import atexit
-import errno
 import re
-import signal
-import subprocess
-import sys
-import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import Any
 
-import orjson
-
-from medlexis.core.decoding import check_record_size
 from medlexis.corpora.readers.pdf_layout import Line, reflow, without_margins
+from medlexis.corpora.readers.pdf_lines import pdf_pages
 from medlexis.corpora.records import ReadError
-
-SECONDS_A_PAGE = 10
 
 _CAUSES = {
     "scan": "are scans or pictures with no text: run OCR on them, as with OCRmyPDF",
     "garbled": "have a font or OCR layer that does not give the real letters: run OCR on them again",
-    "locked": "it needs a password: save a copy without one",
-    "damaged": "it is damaged, or not a PDF: copy it again",
 }
 _UNMAPPED = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ufffd]")
 _WORD = re.compile(r"[^\W\d_]\w{2,}")
@@ -33,8 +19,8 @@ _LOOK_ALIKES = re.compile("[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[a-z][0-9][a-z]|[À-ÿ]{3
 
 
 def pdf_text(data: bytes, languages: Sequence[str]) -> Iterator[str | ReadError]:
-    found = _PARSER.pages(data)
-    pages = without_margins([lines for lines, _ in found])
+    found = pdf_pages(data, languages)
+    pages = without_margins([[Line(*line) for line in lines] for lines, _ in found])
     faults = [_fault(lines, pictured) for lines, (_, pictured) in zip(pages, found, strict=True)]
     sound = [lines for lines, fault in zip(pages, faults, strict=True) if lines and not fault]
     lost = Counter(filter(None, faults)) or Counter({} if sound else {"scan": len(pages)})
@@ -67,62 +53,3 @@ def _fault(lines: list[Line], pictured: bool) -> str | None:
     long_words = {word for word in words if len(word) > 5}  # Short ones mix cases by right: mRNA, mmHg.
     odd = sum(1 for word in long_words if _LOOK_ALIKES.search(word))
     return "garbled" if odd >= 2 and odd > 0.4 * len(long_words) else None
-
-
-class _Parser:
-    """The process that runs PDFium: started when first needed, and again after a file has ended it."""
-
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
-        atexit.register(self.stop)
-
-    def pages(self, data: bytes) -> list[tuple[list[Line], bool]]:
-        """Each page's lines, and whether it is a picture with little text."""
-        with self._lock:
-            try:
-                *pages, fault = self._answers(data)
-            except BaseException:
-                self.stop()
-                raise
-        if fault:
-            raise ReadError(fault, _CAUSES[fault])
-        return [([Line(*line) for line in lines], pictured) for lines, pictured in pages]
-
-    def stop(self) -> None:
-        if self._process:
-            with suppress(BrokenPipeError), self._process as process:
-                process.kill()
-        self._process = None
-
-    def _answers(self, data: bytes) -> Iterator[Any]:
-        command = [sys.executable, "-P", "-m", f"{__name__}_process", str(SECONDS_A_PAGE)]
-        process: Any = self._process or subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
-        self._process = process
-        with suppress(BrokenPipeError):
-            process.stdin.write(b"%d\n%b" % (len(data), data))
-            process.stdin.flush()
-        size = 0
-        while (line := process.stdout.readline()).endswith(b"\n"):
-            check_record_size(size := size + len(line))
-            yield (answer := orjson.loads(line))
-            if not isinstance(answer, list):
-                return
-        status = process.wait()
-        if status == -signal.SIGPROF:
-            raise ReadError("over_limit", f"a page took over {SECONDS_A_PAGE} s: print the file to a new PDF")
-        if -status in (
-            signal.SIGSEGV,
-            signal.SIGABRT,
-            signal.SIGTRAP,
-            signal.SIGILL,
-            signal.SIGBUS,
-            signal.SIGFPE,
-        ):
-            raise ReadError("damaged", "it crashed the PDF parser: print the file to a new PDF")
-        raise OSError(errno.ECHILD, f"the PDF parser's process ended with status {status}")
-
-
-_PARSER = _Parser()

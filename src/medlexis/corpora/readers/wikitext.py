@@ -7,6 +7,7 @@ from typing import Any
 import mwparserfromhell
 from mwparserfromhell import nodes
 
+from medlexis.corpora.readers.isolation import isolated
 from medlexis.corpora.readers.markup import raised, tidy
 
 _SKIPPED_TAGS = frozenset(
@@ -22,6 +23,7 @@ _WORDS_OF = {
 _OTHER_NAMESPACE = re.compile(r"\s*[\w-]+:(\S|.*\.\w{3,4}\s*$)")
 
 
+@isolated
 def wiki_text(data: bytes, languages: Sequence[str]) -> list[str]:
     # Bold and italics are often left unclosed, which would derail the parser.
     text = _plain(mwparserfromhell.parse(re.sub(r"''+|__[A-ZА-Я_]+__", "", data.decode())))

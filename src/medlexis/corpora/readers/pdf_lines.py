@@ -1,23 +1,16 @@
-"""Run as a process of its own, so that a PDF that hangs or crashes PDFium ends nothing else.
-
-It reads a length and a file, and answers with a JSON line a page, then one with null or the cause of failure.
-"""
+"""The lines of a PDF's pages, as PDFium finds them."""
 
 import ctypes
 import re
-import resource
-import signal
-import sys
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import orjson
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from medlexis.corpora.readers.isolation import isolated
 from medlexis.corpora.readers.markup import raised
 
-_MEMORY = 2 << 30
 # PDFium joins a hyphenated line to the next, with U+FFFE for the hyphen.
 _LINE = re.compile(r"[^\s\ufffe](?:[^\r\n\ufffe]*[^\s\ufffe])?\ufffe?")
 _FIGURE = re.compile(r"[-−–+]?\d|(?<=\d)[+−-]")
@@ -69,31 +62,18 @@ class _Page:
         return _FIGURE.sub(lift, self._text[start:end])
 
 
-def _answer(value: Any) -> None:
-    sys.stdout.buffer.write(orjson.dumps(value) + b"\n")
+@isolated
+def pdf_pages(data: bytes, languages: Sequence[str]) -> Iterator[tuple[list[list[Any]], bool]]:
+    """Each page's lines, and whether it is a picture with little text."""
+    try:
+        with pdfium.PdfDocument(data) as document:
+            for page in document:
+                lines = _Page(page).lines()
+                yield lines, len(lines) < 5 and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+                page.close()
+    except pdfium.PdfiumError as error:
+        from medlexis.corpora.records import ReadError  # Slow to load, and seldom needed in this process.
 
-
-def _serve(seconds_a_page: float) -> None:
-    with suppress(ValueError, OSError):  # There may be a lower limit already.
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, _MEMORY))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold the document.
-    while length := sys.stdin.buffer.readline():
-        data = sys.stdin.buffer.read(int(length))
-        # It counts processor time, so a busy machine gives the same result. Its signal ends the process.
-        signal.setitimer(signal.ITIMER_PROF, seconds_a_page)
-        try:
-            with pdfium.PdfDocument(data) as document:
-                for page in document:
-                    lines = _Page(page).lines()
-                    pictured = len(lines) < 5 and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
-                    _answer([lines, pictured])
-                    page.close()
-                    signal.setitimer(signal.ITIMER_PROF, seconds_a_page)
-            _answer(None)
-        except (pdfium.PdfiumError, MemoryError) as error:
-            _answer("locked" if getattr(error, "err_code", None) == raw.FPDF_ERR_PASSWORD else "damaged")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    _serve(float(sys.argv[1]))
+        if error.err_code == raw.FPDF_ERR_PASSWORD:
+            raise ReadError("locked", "it needs a password: save a copy without one") from None
+        raise ReadError("damaged", "it is damaged, or not a PDF: copy it again") from None
