@@ -54,9 +54,12 @@ _BROKEN_WORD = re.compile(r"[-\xad](?<=[^\W\d_]{2}.)\n(?=[^\W\d_])")
 def _mend_encoding(text: str) -> str:
     import ftfy
 
+    def is_misread(line: str) -> bool:
+        # ftfy peels one layer at a time, and a run this long could be thousands.
+        return bool(_survey(code_points(line)) & _MOJIBAKE) and not re.search(r"[^\0-\x7f]{400}", line)
+
     # By line, since files get joined after only some of them were misread.
-    return "\n".join(ftfy.fix_encoding(line) if _survey(code_points(line)) & _MOJIBAKE else line
-                     for line in text.split("\n"))  # fmt: skip
+    return "\n".join(ftfy.fix_encoding(line) if is_misread(line) else line for line in text.split("\n"))
 
 
 def _mend_cids(text: str) -> str:

@@ -66,7 +66,7 @@ def open_bytes(source: Path | BinaryIO) -> BinaryIO:
 
 
 def _content(path: Path) -> Iterator[bytes]:
-    line, size = 1, 0
+    line, size, held = 1, 0, []
     with path.open("rb") as file, naming(path):
         # xopen is shown no name, and so goes by the content: browsers unpack a `.gz` and keep its name.
         packed = _Blocks(blocks_of(file))
@@ -75,7 +75,12 @@ def _content(path: Path) -> Iterator[bytes]:
             while block := content.read(1 << 16):
                 line, size = line + block.count(b"\n"), size + len(block)
                 check_expansion(packed.given, size, in_memory=True)
-                yield block
+                held.append(block)
+                # What looks like a bomb is kept from the caller, which is far slower than the refusal.
+                if size <= max(packed.given, EXPANSION_RATIO * (packed.given - MB)):
+                    yield from held
+                    held.clear()
+            yield from held
         except (InputError, MemoryError):
             raise
         except Exception:  # Each decompressor has errors of its own.
@@ -182,8 +187,10 @@ def _legacy_encoding(block: bytes, languages: Sequence[str], declared: str | Non
     known = [name for lang in languages for name in language_facts(lang, "encodings")["candidates"]]
     start = max(len(block) - len(block.lstrip(bytes(range(128)))) - 200, 0)
     letters = re.sub(rb"[^a-z\x80-\xff]+", b" ", b" %b " % block[start : start + 4096].lower())
+    # The bytes in doubt and a little context: markup or English around them would outweigh them.
+    sample = b" ".join(re.findall(rb"[ a-z]{0,25}(?:[\x80-\xff]+[ a-z]{0,25})+", letters)) + b" "
     # In both cases, or Russian in capitals would pass for small letters in another encoding.
-    return _likeliest(letters + letters.translate(_OTHER_CASE), [declared, *known] if declared else known)
+    return _likeliest(sample + sample.translate(_OTHER_CASE), [declared, *known] if declared else known)
 
 
 def _likeliest(sample: bytes, candidates: list[str]) -> str:

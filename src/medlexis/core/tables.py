@@ -252,7 +252,8 @@ def _parquet_sheets(stream: BinaryIO, name: str) -> Iterator[Iterator[_Line]]:
         check_expansion(packed, sum(group.total_byte_size + 8 * group.num_rows for group in groups))
         size = 0
         for batch in table.iter_batches(64, use_threads=False):
-            check_expansion(packed, size := size + batch.nbytes)  # A value that repeats is stored once.
+            # A value that repeats is stored once.
+            check_expansion(packed, size := size + batch.nbytes, in_memory=True)
             yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
     def lines(file: BinaryIO) -> Iterator[_Line]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from medlexis.core.decoding import naming, plain_name, plain_suffix
 from medlexis.core.errors import InputError
-from medlexis.core.formats import read_manifest
+from medlexis.core.formats import MANIFEST, read_manifest
 from medlexis.core.progress import log
 from medlexis.ontology.readers.reading import Reading, SourceFiles, fault
 from medlexis.ontology.rows import Rows
@@ -133,7 +133,8 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _files_in(folder: Path) -> Sequence[Path]:
-    if TERMS.found_in(folder):
+    if TERMS.found_in(folder) or all((folder / name).exists() for name in (MANIFEST, "terms.parquet")):
+        TERMS.open(folder)
         return [folder / "terms.parquet"]
     files = list(_walk(folder))
     known = [path for path in files if plain_suffix(path.name) in _SUFFIXES and not _PAPERS.match(path.name)]

@@ -1,12 +1,13 @@
 """One spelling for each concept id, so that sources join."""
 
 import re
+from collections import Counter
 from functools import cache
 
 from medlexis.ontology.facts import catalogue
 
 _CURIE = re.compile(r"([^\W\d][\w.-]*): ?(\S+)")
-_ADDRESS = re.compile(r"(?:[a-z]+://(?:www\.)?|urn:)(.+?)[/#:]+([^/#:]+)/?")
+_ADDRESS = re.compile(r"(?:[a-z]+://(?:www\.)?|urn:)(.*[^/#:])[/#:]++([^/#:]++)/?")
 _OBO_NAME = re.compile(r"([A-Za-z][A-Za-z0-9]*)_(\w*\d)")
 _ICD10_CODE = re.compile(r"([A-Za-z]\d\d)\.?(\w+)?[*†+]?")
 
@@ -25,6 +26,7 @@ class Identifiers:
         self._spellings: dict[str, str] = {}
         self._prefixes: dict[str, str] = {}
         self._namespaces: dict[str, str] = dict(catalogue("namespaces"))
+        self._uses = Counter(set(self._namespaces.values()))
 
     def prefix(self, written: str, verbatim: bool = False) -> str:
         """`verbatim` is for a user's own table, whose ids may be keys elsewhere."""
@@ -55,9 +57,9 @@ class Identifiers:
         if address not in self._namespaces:
             last = re.sub(r"\.(owl|rdf|ttl)$", "", re.split("[/#:]", address)[-1])
             name = base = re.sub(r"[^\w.-]|^(?=\d)", "_", last)
-            number = 1
-            while usual_prefix(name) not in catalogue("prefixes") and name in self._namespaces.values():
-                number += 1
-                name = f"{base}{number}"
+            while usual_prefix(name) not in catalogue("prefixes") and name in self._uses:
+                self._uses[base] += 1
+                name = f"{base}{self._uses[base]}"
+            self._uses[name] = 1
             self._namespaces[address] = name
         return self._namespaces[address]

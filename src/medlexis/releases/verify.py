@@ -23,7 +23,11 @@ class VerificationError(MedlexisError):
 def verify(release: str | PathLike[str]) -> Manifest:
     """The manifest of a whole, unchanged release."""
     folder = Path(release)
-    if RELEASE.found_in(folder) and (manifest := read_manifest(folder)):
+    if (
+        RELEASE.found_in(folder)
+        and (manifest := read_manifest(folder))
+        and manifest["version"] <= RELEASE.version
+    ):
         faults = {
             name: "changed" if (folder / name).exists() else "missing"
             for name in changed_files(folder, manifest | {"checksums": CHECKSUMS})

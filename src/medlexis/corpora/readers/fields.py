@@ -26,7 +26,7 @@ def read_json(file: File) -> Records:
     blocks = utf8_blocks(file.stream, file.reading.languages)
     first = next(blocks)
     blocks = chain([first], blocks)
-    opening = first.lstrip().partition(b"\n")[0].strip()
+    opening = first.lstrip().partition(b"\n")[0].partition(b"\r")[0].strip()
     if not (_ONE_VALUE.match(opening) or (file.format == "json" and isinstance(_parse(opening), str))):
         lines = chain.from_iterable(block.splitlines() for block in blocks)
         return _records(

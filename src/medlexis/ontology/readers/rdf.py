@@ -1,14 +1,16 @@
 """OWL and SKOS, with their language tags: RDF/XML, Turtle, N-Triples and OWL/XML."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from itertools import accumulate
 from typing import Any
 
 import pyoxigraph as ox
 from lxml import etree
 
-from medlexis.core.decoding import check_expansion
+from medlexis.core.decoding import LimitError, check_expansion
 from medlexis.ontology.facts import language_code
 from medlexis.ontology.readers.annotations import LINKS, TEXTS, add_link, is_discarded, local_name, release_of
 from medlexis.ontology.readers.reading import MEND, Reading
@@ -19,12 +21,18 @@ Statement = tuple[str, str, str, str | None]
 _Properties = dict[str, list[tuple[str, str | None]]]
 
 _BLANK = "_:"
+_DEEPEST_TRIPLE = 256
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def read_turtle(reading: Reading) -> None:
+    data = reading.text().encode()
+    # The parser would overflow its stack.
+    depths = accumulate(1 if mark == b"<<" else -1 for mark in re.findall(rb"<<|>>", data))
+    if max(depths, default=0) > _DEEPEST_TRIPLE:
+        raise LimitError("its quoted triples are nested too deeply: remove them")
     try:
-        _read(reading, _parse(reading, reading.text().encode(), ox.RdfFormat.TURTLE))
+        _read(reading, _parse(reading, data, ox.RdfFormat.TURTLE))
     except SyntaxError as error:
         raise reading.fault(error.lineno, f"not valid Turtle ({error.msg}): {MEND}") from None
 

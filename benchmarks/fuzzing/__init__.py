@@ -1,0 +1,1 @@
+"""A seeded mutation fuzzer for every reader, the repairs, the sentence splitter and the tokeniser."""
