@@ -8,7 +8,7 @@ from lxml import html
 import medlexis
 from medlexis.cleaning.pipeline import clean_corpus
 from medlexis.cleaning.settings import CleaningSettings
-from medlexis.core.tasks import Compute
+from medlexis.core.tasks import Runner
 from medlexis.corpora.sources import CorpusSettings, sources_from_inputs
 
 NOTES = ["Dolor TORÁCICO, 5 mg. Sin fiebre.", "Больной жалуется на одышку."]
@@ -91,7 +91,7 @@ def test_only_a_change_makes_work(jsonl, tmp_path):
     corpus = CorpusSettings.of(lang="es", domain="biomedical", sources=sources_from_inputs([jsonl(NOTES)]))
 
     def run(**options):
-        return clean_corpus(corpus, CleaningSettings.of(**options), tmp_path / "out", Compute())
+        return clean_corpus(corpus, CleaningSettings.of(**options), tmp_path / "out", Runner())
 
     assert [run(), run(), run(max_repeats=1), run(max_repeats=1)] == [True, False, True, False]
     jsonl(["Sin dolor."])

@@ -6,8 +6,8 @@ import pytest
 from medlexis.core.errors import MedlexisError
 from medlexis.core.fingerprints import fingerprint
 from medlexis.core.formats import Format
-from medlexis.core.tasks import Compute, open_runner
-from medlexis.core.workspace import WORK_FOLDER, Stage, open_workspace
+from medlexis.core.stages import Stage
+from medlexis.core.workspace import WORK_FOLDER, open_workspace
 
 NOTES = Format("notes", 1, made_by="notes", checksums=True)
 ECHO = Stage("echo", 1, Path.write_text)
@@ -32,15 +32,10 @@ def test_only_missing_stages_run_and_unused_ones_are_cleared(tmp_path):
             return workspace.run([ECHO.task(text, depends_on=text) for text in texts], "")
 
     first, second = run(["a", "b"])
-    first.write_text("kept")
-    assert [path.read_text() for path in run(["a", "c"])] == ["kept", "c"]
+    made = first.stat()
+    assert [path.read_text() for path in run(["a", "c"])] == ["a", "c"]
+    assert first.stat().st_mtime_ns == made.st_mtime_ns
     assert not second.exists()
-
-
-def test_stages_run_on_workers(tmp_path):
-    with open_runner(Compute.of(workers=2)) as runner, open_workspace(tmp_path, runner) as workspace:
-        paths = workspace.run([ECHO.task(text, depends_on=text) for text in "abc"], "")
-    assert [path.read_text() for path in paths] == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize("name", ["a", "SHA256SUMS"])

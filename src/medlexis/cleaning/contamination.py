@@ -16,8 +16,9 @@ from medlexis.cleaning.characters import bounds_of
 from medlexis.cleaning.index import keys_of, write_index
 from medlexis.cleaning.repair import repair
 from medlexis.cleaning.shingles import SPACES_AND_PUNCTUATION, distinct, hash_words, shingles
+from medlexis.core.arrays import save_array
 from medlexis.core.errors import InputError
-from medlexis.core.workspace import Stage
+from medlexis.core.stages import Stage
 from medlexis.corpora.shards import Shard, Unreadable, read_shard
 
 
@@ -40,7 +41,7 @@ def _index_texts(out: Path, shards: list[Shard]) -> None:
     sizes = [len(keys) for keys in sets]
     out.mkdir()
     write_index(out / "shingles", np.concatenate(sets), np.repeat(np.arange(len(sets)), sizes))
-    np.save(out / "sizes.npy", sizes)
+    save_array(out / "sizes.npy", sizes)
 
 
 INDEX_EVALUATION = Stage("evaluation", 1, _index_texts)

@@ -1,155 +1,115 @@
-"""Removing copies of documents. Equal hashes and MinHash bands propose pairs, and the texts decide.
+"""Removing copies of documents, and then of sentences.
 
-One pass in the corpus's order compares each document with kept ones only, its own source's first. So every
-removed document has a kept match, which two separate passes could not promise.
+Documents are judged in the corpus's order, against kept ones only and their own source's first. So every
+removed document has a kept match, which separate passes within and across sources could not promise.
 """
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medlexis.cleaning.index import (
-    ROW_BITS,
-    Range,
-    in_order,
-    placed,
-    ranks,
-    read_range,
-    read_shard_entries,
-    write_index,
-)
-from medlexis.cleaning.patterns import UNITS
-from medlexis.cleaning.shingles import distinct, hash_words, jaccard, shingles
-from medlexis.cleaning.sift import BANDS, Job, read_sifted
+from medlexis.cleaning.characters import bounds_of
+from medlexis.cleaning.index import ROW_BITS, Slice, in_order, keys_of, locate, ranks, write_index
+from medlexis.cleaning.matches import Catalogue, Matches, similarity_of
+from medlexis.cleaning.sift import Job
 from medlexis.cleaning.tally import Tally, excerpt
-from medlexis.core.workspace import Stage
+from medlexis.core.arrays import save_array
+from medlexis.core.jit import kernel
+from medlexis.core.stages import Stage
 
-# Notes on one template can share a band by the thousand. These limits keep the work linear.
-_LEADERS = 4  # The first members of a band's bucket, which each later one is paired with.
-_COMPARISONS = 12
-
-_KEPT = "kept.npy"
-_VALUE = re.compile(rf"(?:[<>≤≥+−-] ?)?\d+(?:[.,/]\d+)*(?: ?{UNITS}(?:/\w+)*\b)?")
-
-
-def _pair_up(out: Path, sifted: Sequence[Path], span: Range) -> None:
-    entries = [placed(read_range(folder / BANDS, span), shard) for shard, folder in enumerate(sifted)]
-    keys, places = in_order(*np.concatenate(entries, axis=1))
-    earlier = ranks(keys)
-    followers = [np.flatnonzero(earlier > leader) for leader in range(_LEADERS)]
-    leaders = [rows - earlier[rows] + leader for leader, rows in enumerate(followers)]
-    write_index(out, places[np.concatenate(followers)], places[np.concatenate(leaders)])
+SENTENCES, KEPT, REPEATED = "sentences.npy", "kept.npy", "repeated.npy"
+_NONE = -1
+_EXACT_EXAMPLES, _EXAMPLES = 3, 12
 
 
-PAIR_UP = Stage("pairs", 1, _pair_up)
+def _judge(out: Path, listed: Path, matches: Sequence[Path]) -> None:
+    """For each document, the place of the kept one that it copies. This is the one step that needs the whole
+    corpus; it reads no text, and holds 8 bytes a document."""
+    out.mkdir()
+    bounds = bounds_of([len(documents) for documents in Catalogue(listed)])
+    originals = np.full(bounds[-1], _NONE)
+    for shard, path in enumerate(matches):
+        own = originals[bounds[shard] : bounds[shard + 1]]
+        _choose_originals(own, originals, bounds, *Matches.read(path))
+        save_array(out / f"{shard}.npy", own)
 
 
-def read_kept(verdicts: Path, shard: int) -> np.ndarray:
-    return np.load(verdicts / str(shard) / _KEPT)
-
-
-def candidates_by_row(rows: np.ndarray, candidates: np.ndarray) -> Iterator[tuple[int, list[int]]]:
-    rows, candidates = in_order(rows, candidates)
-    for start, end in pairwise([*np.flatnonzero(ranks(rows) == 0), len(rows)]):
-        yield int(rows[start]), candidates[start:end].tolist()
-
-
-class Judge:
-    """Holds a byte for each document, and the few texts last compared."""
-
-    def __init__(self, sifted: Sequence[Path], sources: Sequence[str], job: Job) -> None:
-        self.sources, self.job = sources, job
-        self.kept: list[np.ndarray] = []
-        self.documents = lru_cache(8)(lambda shard: read_sifted(sifted[shard]))
-        self.hashes = lru_cache(256)(lambda shard: self.documents(shard)["hash"].to_numpy().copy())
-        self.shingles = lru_cache(128)(lambda place: distinct(shingles(hash_words(self.lowered(place))[0])))
-        self.values = lru_cache(256)(lambda place: _VALUE.findall(" ".join(self.lowered(place).to_pylist())))
-
-    def field(self, place: int, name: str) -> pa.Scalar:
-        shard, row = locate(place)
-        return self.documents(shard)[name][row]
-
-    def lowered(self, place: int) -> pa.LargeStringArray:
-        return pc.utf8_lower(self.field(place, "sentences").values)
-
-    def judge_shard(self, shard: int, rows: np.ndarray, candidates: np.ndarray, tally: Tally) -> np.ndarray:
-        kept = np.ones(len(self.documents(shard)), bool)
-        self.kept.append(kept)
-        pairs: list[dict[str, object]] = []
-        for row, earlier in candidates_by_row(rows, candidates) if self.job.settings.dedup != "off" else ():
-            place = shard << ROW_BITS | row
-            if found := self.match(place, earlier):
-                kind, original, similarity = found
-                own = self.sources[locate(original)[0]] == self.sources[shard]
-                reason = kind if own else f"{kind}_across_sources"
-                kept[row] = False
-                tally.counts["dropped_documents"][reason] += 1
-                tally.counts["dropped_sentences"][reason] += len(self.field(place, "sentences"))
-                if len(pairs) < (3 if kind == "duplicate" else 12):
-                    removed, stays = self.describe(place, original), self.describe(original, place)
-                    pairs.append({"removed": removed, "kept": stays, "similarity": round(similarity, 3)})
-        tally.show("pairs", pairs)
-        return kept
-
-    def match(self, place: int, candidates: list[int]) -> tuple[str, int, float] | None:
-        """The kind of copy that this document is, of which kept one, and how similar."""
-        shard, row = locate(place)
-        found = []
-        for other, bands in Counter(candidates).items():
-            other_shard, other_row = locate(other)
-            if self.kept[other_shard][other_row]:
-                if self.hashes(other_shard)[other_row] == self.hashes(shard)[row]:
-                    return "duplicate", other, 1.0
-                found.append((-bands, other, self.sources[other_shard] != self.sources[shard]))
-        if self.job.settings.dedup != "near":
-            return None
-        for _, other, _ in sorted(sorted(found)[:_COMPARISONS], key=lambda entry: entry[2]):
-            similarity = jaccard(self.shingles(place), self.shingles(other))
-            if similarity >= self.job.settings.threshold and not self.adds_values(place, other):
-                return "near_duplicate", other, similarity
-        return None
-
-    def adds_values(self, place: int, original: int) -> bool:
-        """Two notes that differ in a dose or a result are two notes, however alike their words."""
-        if not self.job.profile.keeps_values:
-            return False
-        known = iter(self.values(original))  # `in` uses it up, so the values' order counts.
-        return not all(value in known for value in self.values(place))
-
-    def describe(self, place: int, other: int) -> dict[str, str]:
-        """With the text from where the two first differ."""
-        own, theirs = (self.field(at, "sentences").as_py() for at in (place, other))
-        start = next(
-            (row for row, pair in enumerate(zip(own, theirs, strict=False)) if pair[0] != pair[1]), 0
-        )
-        name = self.field(place, "id").as_py()
-        return {
-            "source": self.sources[locate(place)[0]],
-            "id": name,
-            "text": excerpt(" ".join(own[start:][:5])),
-        }
-
-
-def locate(place: int) -> tuple[int, int]:
-    return divmod(place, 1 << ROW_BITS)
-
-
-def _judge(
-    out: Path, sifted: Sequence[Path], sources: Sequence[str], pairs: Sequence[Path], job: Job
+@kernel
+def _choose_originals(
+    own: np.ndarray,
+    originals: np.ndarray,
+    bounds: np.ndarray,
+    rows: np.ndarray,
+    places: np.ndarray,
+    exact: np.ndarray,
+    redundant: np.ndarray,
 ) -> None:
-    judge = Judge(sifted, sources, job)
-    for shard in range(len(sifted)):
-        tally = job.new_tally()
-        kept = judge.judge_shard(shard, *read_shard_entries(pairs, shard), tally)
-        tally.save(out / str(shard))
-        np.save(out / str(shard) / _KEPT, kept)
+    for match, place in enumerate(places):
+        if redundant[match] and own[rows[match]] == _NONE:
+            further = originals[bounds[place >> ROW_BITS] + (place & (1 << ROW_BITS) - 1)]
+            own[rows[match]] = place if further == _NONE else further if exact[match] else _NONE
 
 
-JUDGE = Stage("verdicts", 1, _judge)
+def _drop_copies(out: Path, shard: int, listed: Path, verdicts: Path, matches: Path, job: Job) -> None:
+    """Count a shard's removed documents, and index the sentences of the others."""
+    out.mkdir()
+    catalogue, tally = Catalogue(listed), job.new_tally()
+    originals = np.load(verdicts / f"{shard}.npy")
+    _count_copies(catalogue, shard, originals, Matches.read(matches), tally)
+    tally.save(out)
+    documents, kept = catalogue[shard], originals == _NONE
+    owners = pc.list_parent_indices(documents["sentences"]).to_numpy()
+    rows = np.flatnonzero(documents["cappable"].flatten().to_numpy(zero_copy_only=False) & kept[owners])
+    entries = in_order(keys_of(documents["hashes"].flatten().to_numpy()[rows]), rows)
+    # Capping each shard first bounds the memory that a very common sentence takes.
+    repeated = ranks(entries[0]) >= job.settings.max_repeats
+    save_array(out / SENTENCES, entries.compress(~repeated, axis=1))
+    save_array(out / REPEATED, entries[1, repeated])
+    save_array(out / KEPT, kept)
+
+
+def _count_copies(
+    catalogue: Catalogue, shard: int, originals: np.ndarray, found: Matches, tally: Tally
+) -> None:
+    documents, rows = catalogue[shard], np.flatnonzero(originals != _NONE)
+    exact = np.isin(rows, found.rows[(found.exact > 0) & (originals[found.rows] == found.places)])
+    foreign = catalogue.are_foreign(originals[rows], shard)
+    sizes = np.diff(documents["sentences"].offsets)[rows]
+    for kind, of_kind in (("duplicate", exact), ("near_duplicate", ~exact)):
+        for reason, among in ((kind, of_kind & ~foreign), (f"{kind}_across_sources", of_kind & foreign)):
+            tally.counts["dropped_documents"][reason] += int(among.sum())
+            tally.counts["dropped_sentences"][reason] += int(sizes[among].sum())
+    shown = rows[~exact | (np.arange(len(rows)) < _EXACT_EXAMPLES)][:_EXAMPLES]
+    tally.show("pairs", (_example(catalogue, shard, row, *locate(originals[row])) for row in shown))
+
+
+def _example(catalogue: Catalogue, shard: int, row: int, kept_shard: int, kept_row: int) -> dict[str, object]:
+    """With the texts from where the two first differ."""
+    own, theirs = catalogue[shard], catalogue[kept_shard]
+    both = zip(own["sentences"][row].as_py(), theirs["sentences"][kept_row].as_py(), strict=False)
+    start = next((at for at, (one, other) in enumerate(both) if one != other), 0)
+
+    def describe(documents: pa.RecordBatch, row: int, shard: int) -> dict[str, str]:
+        text = " ".join(documents["sentences"][row].values[start : start + 5].to_pylist())
+        return {"source": catalogue.sources[shard], "id": documents["id"][row].as_py(), "text": excerpt(text)}
+
+    return {
+        "removed": describe(own, row, shard),
+        "kept": describe(theirs, kept_row, kept_shard),
+        "similarity": round(similarity_of(own, row, theirs, kept_row), 3),
+    }
+
+
+def _cap_repeats(out: Path, sentences: Slice, max_repeats: int) -> None:
+    """Index the places of the copies that are too many."""
+    keys, places = sentences.read()
+    repeated = places[ranks(keys) >= max_repeats]
+    write_index(out, repeated, repeated)
+
+
+JUDGE = Stage("verdicts", 2, _judge)
+DROP_COPIES = Stage("unique", 1, _drop_copies)
+CAP_REPEATS = Stage("repeats", 2, _cap_repeats)

@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 from medlexis import __version__
 from medlexis.cleaning.characters import utf8_of
 from medlexis.cleaning.shapes import Shapes
+from medlexis.core.arrays import save_array
 from medlexis.core.files import atomic
 from medlexis.core.fingerprints import fingerprint
 from medlexis.core.jit import kernel
@@ -45,7 +46,7 @@ def _model() -> list[np.ndarray]:
     for name, array in zip(_ARRAYS, arrays, strict=True):
         array.flags.writeable = False  # As a mapped one is, so that one compiled kernel serves both.
         with suppress(OSError), atomic(folder / f"{name}.npy") as draft:
-            np.save(draft, array)
+            save_array(draft, array)
     return arrays
 
 

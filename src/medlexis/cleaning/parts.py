@@ -1,6 +1,5 @@
-"""The last passes: capping repeated sentences, and writing what is left of each shard."""
+"""The last pass: writing what is left of each shard."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,57 +8,28 @@ import pyarrow.compute as pc
 
 from medlexis.cleaning.characters import bounds_of
 from medlexis.cleaning.copies import read_owners
-from medlexis.cleaning.dedup import read_kept
-from medlexis.cleaning.index import (
-    Range,
-    in_order,
-    placed,
-    ranks,
-    read_range,
-    read_shard_entries,
-    write_index,
-)
+from medlexis.cleaning.dedup import KEPT, REPEATED
+from medlexis.cleaning.index import Slice
 from medlexis.cleaning.language import LANGUAGES
-from medlexis.cleaning.sift import SENTENCES, Job, read_sifted
-from medlexis.core.workspace import Stage
+from medlexis.cleaning.matches import Catalogue
+from medlexis.cleaning.sift import Job
+from medlexis.core.stages import Stage
 from medlexis.corpora.store import write_part
 
 PART = "part.parquet"
 
 
-def _cap_repeats(out: Path, sifted: Sequence[Path], verdicts: Path, span: Range, max_repeats: int) -> None:
-    """Index the places of the first copies of each sentence."""
-    entries = []
-    for shard, folder in enumerate(sifted):
-        found = read_range(folder / SENTENCES, span)
-        owners = np.searchsorted(read_sifted(folder)["sentences"].offsets, found[1], "right") - 1
-        found = found[:, read_kept(verdicts, shard)[owners]]
-        # Capping each shard first bounds the memory that a very common sentence takes.
-        entries.append(placed(found[:, ranks(found[0]) < max_repeats], shard))
-    keys, places = in_order(*np.concatenate(entries, axis=1))
-    first = places[ranks(keys) < max_repeats]
-    write_index(out, first, first)
-
-
-CAP_REPEATS = Stage("repeats", 1, _cap_repeats)
-
-
 def _write_shard(
-    out: Path,
-    shard: int,
-    source: str,
-    sifted: Path,
-    verdicts: Path,
-    first_copies: Sequence[Path],
-    patients: Path | None,
-    job: Job,
+    out: Path, shard: int, listed: Path, deduped: Path, repeats: Slice, patients: Path | None, job: Job
 ) -> None:
-    documents = read_sifted(sifted)
+    out.mkdir()
+    catalogue = Catalogue(listed)
+    documents, source = catalogue[shard], catalogue.sources[shard]
     sentences = documents["sentences"].flatten()
     owners = pc.list_parent_indices(documents["sentences"]).to_numpy()
-    unique = read_kept(verdicts, shard)
-    repeated = documents["cappable"].flatten().to_numpy(zero_copy_only=False) & unique[owners]
-    repeated[read_shard_entries(first_copies, shard)[0]] = False
+    unique = np.load(deduped / KEPT)
+    repeated = np.zeros(len(sentences), bool)
+    repeated[np.load(deduped / REPEATED)] = repeated[repeats.read_rows()[0]] = True
     kept = np.flatnonzero(unique[owners] & ~repeated)
 
     tally = job.new_tally()
@@ -69,9 +39,8 @@ def _write_shard(
     tally.counts["kept"].update(documents=left, sentences=len(kept))
 
     # One row for each language of a document.
-    groups, kept = in_order(
-        owners[kept] * len(LANGUAGES) + documents["languages"].flatten().to_numpy()[kept], kept
-    )
+    groups = owners[kept] * len(LANGUAGES) + documents["languages"].flatten().to_numpy()[kept]
+    kept = kept[np.argsort(groups, kind="stable")]
     groups, sizes = np.unique(groups, return_counts=True)
     rows, languages = np.divmod(groups, len(LANGUAGES))
     for lang in np.unique(languages):
@@ -89,4 +58,4 @@ def _write_shard(
         write_part(out / PART, pa.table(columns))
 
 
-WRITE_SHARD = Stage("part", 1, _write_shard)
+WRITE_SHARD = Stage("part", 2, _write_shard)

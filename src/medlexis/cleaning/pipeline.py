@@ -1,32 +1,45 @@
 """From raw sources to a stored corpus."""
 
-import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from medlexis.cleaning.contamination import INDEX_EVALUATION
 from medlexis.cleaning.copies import ASSIGN_OWNERS
-from medlexis.cleaning.dedup import JUDGE, PAIR_UP
-from medlexis.cleaning.index import partitions
-from medlexis.cleaning.parts import CAP_REPEATS, PART, WRITE_SHARD
+from medlexis.cleaning.dedup import CAP_REPEATS, DROP_COPIES, JUDGE, SENTENCES
+from medlexis.cleaning.index import by_hash, by_shard
+from medlexis.cleaning.matches import COMPARE, LIST_SHARDS, PAIR_UP
+from medlexis.cleaning.parts import PART, WRITE_SHARD
 from medlexis.cleaning.report import check_sources, make_report, manifest_facts, write_report
 from medlexis.cleaning.settings import CleaningSettings
-from medlexis.cleaning.sift import BANDS, SENTENCES, SIFT, Job
+from medlexis.cleaning.sift import BANDS, SIFT, Job
 from medlexis.cleaning.tally import Tally
+from medlexis.core.compute import Compute
 from medlexis.core.errors import UsageError, suggest
-from medlexis.core.files import Location, as_paths, remove
+from medlexis.core.files import Location, as_paths, link_or_copy
 from medlexis.core.fingerprints import fingerprint
-from medlexis.core.formats import MANIFEST, Manifest
-from medlexis.core.tasks import Compute, open_runner
+from medlexis.core.formats import Manifest
+from medlexis.core.stages import Stage
+from medlexis.core.tasks import Runner
 from medlexis.core.workspace import WORK_FOLDER, Workspace, check_output, open_workspace
 from medlexis.corpora.patients import read_key
-from medlexis.corpora.shards import ReadPlan, Shard
+from medlexis.corpora.shards import READ, ReadPlan, Shard
 from medlexis.corpora.sources import CorpusSettings, ReaderOptions, Source, sources_from_inputs
 from medlexis.corpora.store import CORPUS, Corpus, part_name
 
 _KEY = "patient.key"
-_STAGES = (INDEX_EVALUATION, SIFT, PAIR_UP, JUDGE, ASSIGN_OWNERS, CAP_REPEATS, WRITE_SHARD)
+_STAGES = (
+    INDEX_EVALUATION,
+    SIFT,
+    PAIR_UP,
+    COMPARE,
+    JUDGE,
+    ASSIGN_OWNERS,
+    DROP_COPIES,
+    CAP_REPEATS,
+    WRITE_SHARD,
+)
 
 
 def clean(
@@ -43,15 +56,14 @@ def clean(
     """Clean files, folders or globs into the corpus folder `out`.
 
     One input ending in .toml is a corpus recipe, which may give `lang` and `domain`. `recipe` is a cleaning
-    recipe. `options` are the fields of CleaningSettings, ReaderOptions and Compute.
+    recipe. `options` are the fields of CleaningSettings, ReaderOptions and Compute, and `compute`, a file
+    of the last.
     """
-    kinds = (ReaderOptions, CleaningSettings, Compute)
-    known = [name for kind in kinds for name in kind.model_fields]
-    for name in options.keys() - known:
+    compute = Compute.taken_from(options)
+    reading = ReaderOptions.taken_from(options).model_dump(exclude_unset=True)
+    for name in options.keys() - CleaningSettings.model_fields.keys():
+        known = [*ReaderOptions.model_fields, *CleaningSettings.model_fields, *Compute.model_fields]
         raise UsageError(f"unknown option '{name}': {suggest(name, known)}")
-    reading, cleaning, compute = (
-        {name: value for name, value in options.items() if name in kind.model_fields} for kind in kinds
-    )
     paths = as_paths(inputs)
     declared = {"lang": lang, "domain": domain, "patient": patient, "patient_key": patient_key}
     if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
@@ -60,16 +72,17 @@ def clean(
     else:
         corpus = CorpusSettings.of(**declared, sources=sources_from_inputs(paths, **reading))
     settings = CleaningSettings.read(Path(recipe)) if recipe else CleaningSettings()
-    clean_corpus(corpus, settings.but(**cleaning), Path(out), Compute.of(**compute))
+    with closing(Runner(compute, Path(out, WORK_FOLDER), private=corpus.domain == "clinical")) as runner:
+        clean_corpus(corpus, settings.but(**options), Path(out), runner)
     return Corpus(out)
 
 
-def clean_corpus(corpus: CorpusSettings, cleaning: CleaningSettings, out: Path, compute: Compute) -> bool:
+def clean_corpus(corpus: CorpusSettings, cleaning: CleaningSettings, out: Path, runner: Runner) -> bool:
     """Returns False if `out` was already current."""
     corpus = _with_patients_protected(corpus)
     clinical = corpus.domain == "clinical"
     check_output(out, CORPUS)
-    with open_runner(compute) as runner, open_workspace(out / WORK_FOLDER, runner) as workspace:
+    with open_workspace(out / WORK_FOLDER, runner) as workspace:
         plan = ReadPlan(corpus, read_key(corpus.patient_key or workspace.folder / _KEY) if clinical else "")
         excluded = _plan_evaluation(corpus, cleaning)
         credits = [
@@ -77,36 +90,25 @@ def clean_corpus(corpus: CorpusSettings, cleaning: CleaningSettings, out: Path, 
         ]
         settings, versions = cleaning.model_dump(exclude={"exclude"}), [stage.version for stage in _STAGES]
         key = fingerprint(plan.key, excluded and excluded.key, credits, settings, versions)
-        if workspace.is_current(out, key):
-            return False
         tallies = {source.name: Tally() for source in corpus.sources}
         try:
-            job = Job(
-                corpus.lang,
-                corpus.domain,
-                cleaning,
-                _index_evaluation(excluded, workspace) if excluded else None,
-            )
+            if workspace.is_current(out, key):
+                return False
+            evaluation = _index_evaluation(excluded, workspace) if excluded else None
+            job = Job(corpus.lang, corpus.domain, cleaning, evaluation)
             parts = _run_stages(plan.shards(workspace), job, workspace, tallies)
-        finally:
-            for task in plan.tasks if clinical else ():  # What was read is not yet masked.
-                remove(workspace.path(task.key))
+        finally:  # What was read, by this run or by a killed one, is not yet masked.
+            workspace.discard(lambda key: clinical and key.startswith(f"{READ.name}-"))
         report = make_report(corpus, cleaning, tallies)
         check_sources(report)
 
         def write(folder: Path) -> Manifest:
             for number, part in enumerate(part / PART for part in parts if (part / PART).exists()):
-                shutil.copyfile(part, folder / part_name(number))
+                link_or_copy(part, folder / part_name(number))
             write_report(folder, report)
-            if clinical:
-                out.chmod(0o700)
-                for file in folder.iterdir():
-                    file.chmod(0o600)
             return manifest_facts(report)
 
-        workspace.publish(out, CORPUS, key, write)
-        if clinical:
-            (out / MANIFEST).chmod(0o600)
+        workspace.publish(out, CORPUS, key, write, private=clinical)
         return True
 
 
@@ -148,34 +150,36 @@ def _run_stages(shards: list[Shard], job: Job, workspace: Workspace, tallies: di
     decisive = (job.languages, job.domain, settings, job.evaluation and job.evaluation.name)
     tasks = [SIFT.task(shard, job, depends_on=(shard.digest, decisive)) for shard in shards]
     sifted = workspace.run(tasks, "Cleaning")
-    all_shards = fingerprint([folder.name for folder in sifted])
+    names, sources = [folder.name for folder in sifted], [shard.source for shard in shards]
+    [listed] = workspace.run([LIST_SHARDS.task(names, sources, depends_on=names)], "Listing shards")
 
-    spans = partitions([folder / BANDS for folder in sifted])
-    pairs = workspace.run(
-        [PAIR_UP.task(sifted, span, depends_on=(all_shards, span)) for span in spans], "Pairing"
-    )
-    sources = [shard.source for shard in shards]
-    task = JUDGE.task(sifted, sources, pairs, job, depends_on=[path.name for path in pairs])
-    [verdicts] = workspace.run([task], "Removing duplicates")
-    owners = None
-    if job.domain == "clinical":
-        task = ASSIGN_OWNERS.task(sifted, sources, pairs, job, depends_on=verdicts.name)
-        [owners] = workspace.run([task], "Telling patients apart")
-
-    tasks = [
-        CAP_REPEATS.task(sifted, verdicts, span, job.settings.max_repeats, depends_on=(verdicts.name, span))
-        for span in partitions([folder / SENTENCES for folder in sifted])
-    ]
-    first_copies = workspace.run(tasks, "Counting sentences")
-    all_copies = fingerprint([path.name for path in first_copies], owners and owners.name)
-    tasks = [
-        WRITE_SHARD.task(
-            number, source, folder, verdicts, first_copies, owners, job, depends_on=(all_copies, number)
+    def run(stage: Stage, title: str, arguments: Iterable[tuple[Any, ...]]) -> list[Path]:
+        """From here on, each result depends on all the shards."""
+        calls, versions = list(arguments), [each.version for each in _STAGES]
+        whole = fingerprint(listed.name, versions, len(calls))
+        return workspace.run(
+            [stage.task(*call, depends_on=(whole, n)) for n, call in enumerate(calls)], title
         )
-        for number, (source, folder) in enumerate(zip(sources, sifted, strict=True))
-    ]
-    parts = workspace.run(tasks, "Writing")
-    for number, source in enumerate(sources):
-        for folder in (sifted[number], verdicts / str(number), parts[number]):
+
+    bands = by_hash([folder / BANDS for folder in sifted], workspace)
+    pairs = by_shard(run(PAIR_UP, "Pairing", ((each,) for each in bands)), len(shards), workspace)
+    matches = run(COMPARE, "Comparing", ((n, listed, each, job) for n, each in enumerate(pairs)))
+    [verdicts] = run(JUDGE, "Judging", [(listed, matches)])
+    [owners] = (
+        run(ASSIGN_OWNERS, "Telling patients apart", [(listed, matches)])
+        if job.domain == "clinical"
+        else [None]
+    )
+    calls = ((n, listed, verdicts, each, job) for n, each in enumerate(matches))
+    deduped = run(DROP_COPIES, "Removing duplicates", calls)
+
+    sentences = by_hash([folder / SENTENCES for folder in deduped], workspace)
+    counted = run(CAP_REPEATS, "Counting sentences", ((each, job.settings.max_repeats) for each in sentences))
+    repeats = by_shard(counted, len(shards), workspace)
+    parts = run(
+        WRITE_SHARD, "Writing", ((n, listed, deduped[n], each, owners, job) for n, each in enumerate(repeats))
+    )
+    for source, *folders in zip(sources, sifted, deduped, parts, strict=True):
+        for folder in folders:
             tallies[source].add(folder)
     return parts

@@ -1,11 +1,13 @@
 """Hashes of words, sentences and word 5-grams, and MinHash bands over them. No digit or accent is folded."""
 
 from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from medlexis.cleaning.characters import utf8_of
+from medlexis.cleaning.characters import bounds_of, utf8_of
 from medlexis.core.jit import kernel
 
 SHINGLE_WORDS = 5
@@ -86,16 +88,43 @@ def distinct(hashes: np.ndarray) -> np.ndarray:
     return hashes[np.append(True, hashes[1:] != hashes[:-1])]
 
 
+class ShingleSets(NamedTuple):
+    """The distinct shingles of several texts, each text's in order."""
+
+    hashes: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def of(cls, words: np.ndarray, bounds: np.ndarray) -> "ShingleSets":
+        sets = [distinct(shingles(words[start:end])) for start, end in pairwise(bounds.tolist())]
+        return cls(np.concatenate(sets), bounds_of(list(map(len, sets))))
+
+    def jaccard(self, mine: np.ndarray, other: "ShingleSets", theirs: np.ndarray) -> np.ndarray:
+        """The similarity of each pair of texts, given by their numbers."""
+        return _jaccard(*self, mine, *other, theirs)
+
+
 @kernel
-def jaccard(first: np.ndarray, second: np.ndarray) -> float:
-    """Of two results of `distinct`."""
-    left = right = shared = 0
-    while left < len(first) and right < len(second):
-        one, other = first[left], second[right]
-        shared += one == other
-        left += one <= other
-        right += one >= other
-    return shared / (len(first) + len(second) - shared)
+def _jaccard(
+    hashes: np.ndarray,
+    bounds: np.ndarray,
+    mine: np.ndarray,
+    other_hashes: np.ndarray,
+    other_bounds: np.ndarray,
+    theirs: np.ndarray,
+) -> np.ndarray:
+    similarity = np.empty(len(mine))
+    for pair in range(len(mine)):
+        first = hashes[bounds[mine[pair]] : bounds[mine[pair] + 1]]
+        second = other_hashes[other_bounds[theirs[pair]] : other_bounds[theirs[pair] + 1]]
+        left = right = shared = 0
+        while left < len(first) and right < len(second):
+            one, other = first[left], second[right]
+            shared += one == other
+            left += one <= other
+            right += one >= other
+        similarity[pair] = shared / (len(first) + len(second) - shared)
+    return similarity
 
 
 @cache

@@ -20,11 +20,11 @@ from medlexis.cleaning.shapes import Shapes, measure_shapes
 from medlexis.cleaning.shingles import SHINGLE_WORDS, band_keys, hash_runs, hash_words
 from medlexis.cleaning.tally import Tally, excerpt
 from medlexis.core.document import Document, Domain
-from medlexis.core.workspace import Stage
+from medlexis.core.stages import Stage
 from medlexis.corpora.shards import Shard, Unreadable, read_shard
 from medlexis.privacy.masking import mask_sentences
 
-BANDS, SENTENCES, _DOCUMENTS = "bands", "sentences", "documents.arrow"
+BANDS, _DOCUMENTS = "bands.npy", "documents.arrow"
 _BATCH_CHARACTERS = 6_000_000
 _SCHEMA = pa.schema(
     [
@@ -34,6 +34,7 @@ _SCHEMA = pa.schema(
         ("sentences", pa.large_list(pa.large_string())),
         ("languages", pa.large_list(pa.uint8())),
         ("cappable", pa.large_list(pa.bool_())),
+        ("hashes", pa.large_list(pa.uint64())),
     ]
 )
 
@@ -67,18 +68,16 @@ def read_sifted(folder: Path) -> pa.RecordBatch:
 def _sift_shard(out: Path, shard: Shard, job: Job) -> None:
     out.mkdir()
     tally = job.new_tally()
-    batches, bands, hashes = zip(*(_sift(batch, job, tally) for batch in _batches(shard, tally)), strict=True)
+    batches, bands = zip(*(_sift(batch, job, tally) for batch in _batches(shard, tally)), strict=True)
     documents = pa.concat_batches(batches)
     with pa.ipc.new_file(out / _DOCUMENTS, _SCHEMA) as file:
         file.write_batch(documents)
     keys = keys_of(np.concatenate(bands))
     write_index(out / BANDS, keys.ravel(), np.repeat(np.arange(len(keys)), keys.shape[1]))
-    rows = np.flatnonzero(documents["cappable"].flatten().to_numpy(zero_copy_only=False))
-    write_index(out / SENTENCES, keys_of(np.concatenate(hashes))[rows], rows)
     tally.save(out)
 
 
-SIFT = Stage("sift", 2, _sift_shard)
+SIFT = Stage("sift", 3, _sift_shard)
 
 
 def _batches(shard: Shard, tally: Tally) -> Iterator[list[Document]]:
@@ -120,8 +119,8 @@ def _split(texts: list[str], job: Job, tally: Tally) -> tuple[Sentences, dict[in
     return Sentences(written, pc.utf8_lower(written), measure_shapes(codes, spans), owners, lines), masked
 
 
-def _sift(documents: list[Document], job: Job, tally: Tally) -> tuple[pa.RecordBatch, np.ndarray, np.ndarray]:
-    """The documents that are left, their band keys, and their sentences' hashes."""
+def _sift(documents: list[Document], job: Job, tally: Tally) -> tuple[pa.RecordBatch, np.ndarray]:
+    """The documents that are left, and their band keys."""
     texts = [document.text for document in documents]
     sentences, masked = _split(texts, job, tally)
     tally.counts["read"].update(documents=len(texts), sentences=len(sentences.text))
@@ -141,7 +140,7 @@ def _sift(documents: list[Document], job: Job, tally: Tally) -> tuple[pa.RecordB
     cappable = np.full(len(kept), job.settings.max_repeats > 0 and job.settings.dedup != "off")
     if job.profile.keeps_values:
         cappable &= (sentences.shapes.digits == 0) & (sentences.shapes.tokens >= SHINGLE_WORDS)
-    lists = (sentences.text.filter(kept), languages[kept], cappable[kept])
+    lists = (sentences.text.filter(kept), languages[kept], cappable[kept], hash_runs(words, word_bounds))
     columns = [
         [document.id for document in left],
         [document.patient for document in left],
@@ -149,7 +148,7 @@ def _sift(documents: list[Document], job: Job, tally: Tally) -> tuple[pa.RecordB
         *(pa.LargeListArray.from_arrays(bounds, values) for values in lists),
     ]
     indexed = keys[:, :0] if job.settings.dedup == "off" and not job.band_threshold else keys
-    return pa.record_batch(columns, schema=_SCHEMA), indexed, hash_runs(words, word_bounds)
+    return pa.record_batch(columns, schema=_SCHEMA), indexed
 
 
 def _filter(texts: list[str], sentences: Sentences, job: Job, tally: Tally) -> tuple[np.ndarray, np.ndarray]:

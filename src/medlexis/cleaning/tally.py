@@ -10,8 +10,6 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 
-from medlexis.core.files import write_json
-
 _FILE = "tally.json"
 _EXAMPLES = 6
 _LISTED = {"unreadable": 1000, "pairs": 12}
@@ -52,4 +50,4 @@ class Tally:
         self.merge(**json.loads((folder / _FILE).read_bytes()))
 
     def save(self, folder: Path) -> None:
-        write_json(folder / _FILE, {"counts": self.counts, "examples": self.examples})
+        (folder / _FILE).write_text(json.dumps({"counts": self.counts, "examples": self.examples}))

@@ -9,6 +9,7 @@ import typer
 from medlexis import __version__
 from medlexis.cli import audit, corpus, embeddings, evaluate, link, release, sharing, terms
 from medlexis.core.errors import MedlexisError
+from medlexis.core.process import stop_on_signals, tune_process
 from medlexis.core.progress import show_progress
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -48,9 +49,8 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # Results are UTF-8 whatever the locale, since they are mostly piped into files.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    # Importing Numba and building vocabularies make many objects and few cycles. Collecting at Python's
-    # usual rate, and again on exit, would take a fifth of a short command.
-    gc.set_threshold(200_000)
+    tune_process()
+    stop_on_signals()
     status = run(sys.argv[1:])
-    gc.freeze()
+    gc.freeze()  # Or all objects would be gone through on exit.
     sys.exit(status)

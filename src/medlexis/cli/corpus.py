@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from medlexis.cli.options import ComputeFile, Scheduler, Workers
 from medlexis.core.progress import log
 
 commands = typer.Typer()
@@ -46,7 +47,9 @@ def clean(
     exclude: Annotated[
         list[Path] | None, _option("Drop documents that contain these evaluation texts.")
     ] = None,
-    workers: Annotated[int | None, _option("Processes to use.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    compute: ComputeFile = None,
 ) -> None:
     """Turn raw files into a corpus of clean sentences, with a report."""
     from medlexis.cleaning import pipeline

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 import medlexis
+from medlexis.cli.options import ComputeFile, Scheduler, Workers
 
 commands = typer.Typer()
 
@@ -43,6 +44,9 @@ def train(
     device: Annotated[str | None, Option(help="cpu, or cuda for an NVIDIA GPU.")] = None,
     memory_gb: Annotated[float | None, Option(help="Refuse a model that needs more.")] = None,
     checkpoint_seconds: Annotated[float | None, Option(help="Time between checkpoints.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    compute: ComputeFile = None,
 ) -> None:
     """Train one model, or a grid of them. Prints each model's folder."""
     for folder in medlexis.train(**context.params):

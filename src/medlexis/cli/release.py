@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 import medlexis
+from medlexis.cli.options import ComputeFile, Scheduler, Workers
 from medlexis.core.progress import log
 
 commands = typer.Typer()
@@ -43,7 +44,9 @@ def build(
     dry_run: Annotated[bool | None, Option("--dry-run", help="Print what would be done, and why.")] = None,
     threads: Annotated[int | None, Option(help="Threads for training.")] = None,
     device: Annotated[str | None, Option(help="cpu, or cuda to train on an NVIDIA GPU.")] = None,
-    workers: Annotated[int | None, Option(help="Processes for cleaning.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    compute: ComputeFile = None,
 ) -> None:
     """Clean text, train vectors and build term tables into one release. Only what changed is redone."""
     started = monotonic()

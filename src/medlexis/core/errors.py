@@ -20,6 +20,10 @@ class InputError(MedlexisError):
     """An input file is missing or cannot be read."""
 
 
+class RunError(MedlexisError):
+    """Something broke a sound run, such as a lost worker. Its finished work is kept for the next."""
+
+
 def suggest(wrong: str, known: Iterable[str]) -> str:
     """The remedy for a misspelt name: the nearest known one, or else all of them."""
     names = list(known)

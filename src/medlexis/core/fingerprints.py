@@ -2,14 +2,48 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from xxhash import xxh3_128
+
+_BLOCK = 1 << 18
 
 
 def file_digest(path: Path) -> str:
-    """SHA-256 of the content. Size and date are not trusted, since an edit can keep both."""
+    """SHA-256 of the content, as manifests give it."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Content(NamedTuple):
+    """A file's bytes from `start` to `end`. Size and date are not trusted, since an edit can keep both."""
+
+    path: Path
+    start: int
+    end: int | None
+    digest: str | None  # Ten times as fast as SHA-256. None if the file cannot be read.
+
+    @classmethod
+    def of(cls, path: Path, start: int = 0, end: int | None = None) -> "Content":
+        found = xxh3_128()
+        try:
+            for block in read_blocks(path, start, end):
+                found.update(block)
+        except OSError:
+            return cls(path, start, end, None)
+        return cls(path, start, end, found.hexdigest())
+
+    def is_unchanged(self) -> bool:
+        return self == self.of(self.path, self.start, self.end)
+
+
+def read_blocks(path: Path, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+    with path.open("rb", buffering=0) as file:
+        file.seek(start)
+        while block := file.read(_BLOCK if end is None else min(_BLOCK, end - file.tell())):
+            yield block
 
 
 def fingerprint(*parts: Any) -> str:

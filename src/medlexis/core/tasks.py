@@ -1,51 +1,49 @@
 """Running independent calls, inline or on Dask."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pydantic import PositiveInt
+from medlexis.core.compute import Compute
 
-from medlexis.core.settings import Settings
+if TYPE_CHECKING:
+    from medlexis.core.cluster import Cluster
 
-Call = Callable[[], Any]
-# Runs the calls, and yields their results as they end.
-Runner = Callable[[Sequence[Call]], Iterator[Any]]
-
-
-class Compute(Settings):
-    """Where tasks run. It never changes their results, so it enters no fingerprint."""
-
-    workers: PositiveInt = 1
+Call = Callable[[], None]
 
 
-def run_inline(calls: Sequence[Call]) -> Iterator[Any]:
-    return (call() for call in calls)
+class Runner:
+    """The cluster starts with the first calls that are worth sharing, and ends with the runner.
 
+    `private` is for clinical text. `folder` takes what Slurm jobs need and log.
+    """
 
-@contextmanager
-def open_runner(compute: Compute) -> Iterator[Runner]:
-    """The cluster starts with the first job that is worth sharing."""
-    clients: list[Any] = []
-    with ExitStack() as stack:
+    def __init__(
+        self, compute: Compute | None = None, folder: Path = Path(), *, private: bool = False
+    ) -> None:
+        self.compute, self._folder, self._private = compute or Compute(), folder, private
+        self._cluster: Cluster | None = None
+        self._stack = ExitStack()
+        if private:
+            self.compute.check_privacy()
 
-        def run(calls: Sequence[Call]) -> Iterator[Any]:
-            if compute.workers == 1 or len(calls) < 2:
-                return run_inline(calls)
-            from distributed import Client, LocalCluster, as_completed
+    def run(self, calls: Sequence[Call], witness: Path) -> Generator[int, None, None]:
+        """The numbers of the calls, as they end. Workers must see the file `witness`."""
+        if not self.compute.is_remote and min(self.compute.workers or 1, len(calls)) < 2:
+            for number, call in enumerate(calls):
+                call()
+                yield number
+            return
+        from medlexis.core.cluster import Cluster
 
-            if not clients:
-                cluster = LocalCluster(
-                    n_workers=compute.workers,
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    memory_limit=0,
-                    silence_logs=logging.CRITICAL,
-                )
-                clients.append(stack.enter_context(Client(stack.enter_context(cluster))))
-            futures = [clients[0].submit(call, pure=False) for call in calls]
-            return (future.result() for future in as_completed(futures))
+        try:
+            self._cluster = self._cluster or Cluster(self.compute, self._folder, self._private, self._stack)
+            yield from self._cluster.run(calls, witness)
+        except BaseException:
+            self.close()  # The other calls must stop before their caller clears up.
+            raise
 
-        yield run
+    def close(self) -> None:
+        self._cluster = None
+        self._stack.close()

@@ -1,8 +1,11 @@
-"""Fingerprinted stages and outputs: the one mechanism behind resuming, rebuilding and scaling out."""
+"""Work folders and outputs: the one mechanism behind resuming, rebuilding and scaling out."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,39 +13,16 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from medlexis import __version__
-from medlexis.core.errors import MedlexisError
-from medlexis.core.files import atomic, files_under, remove, write_json
+from medlexis.core.errors import MedlexisError, RunError
+from medlexis.core.files import atomic, draft_in, files_under, flush, remove, remove_drafts, write_json
 from medlexis.core.fingerprints import file_digest, fingerprint
 from medlexis.core.formats import CHECKSUMS, MANIFEST, Format, Manifest, read_manifest
 from medlexis.core.progress import progress
-from medlexis.core.tasks import Runner, run_inline
+from medlexis.core.stages import SEALS, Task
+from medlexis.core.tasks import Runner
 
 WORK_FOLDER = ".work"
-
-
-@dataclass(frozen=True, slots=True)
-class Stage:
-    """`function(out, *arguments)` writes one file or folder at `out`. Raise `version` when that changes."""
-
-    name: str
-    version: int
-    function: Callable[..., None]
-
-    def task(self, *arguments: Any, depends_on: Any) -> "Task":
-        """`depends_on` holds all that decides the result: content digests, settings, other tasks' keys."""
-        return Task(self, arguments, f"{self.name}-{fingerprint(__version__, self.version, depends_on)}")
-
-
-@dataclass(frozen=True, slots=True)
-class Task:
-    stage: Stage
-    arguments: tuple[Any, ...]
-    key: str
-
-
-def _perform(task: Task, out: Path) -> None:
-    with atomic(out) as draft:
-        task.stage.function(draft, *task.arguments)
+_KEY = re.compile(r"[a-z-]+-[0-9a-f]{32}")
 
 
 class Workspace:
@@ -52,9 +32,10 @@ class Workspace:
     """
 
     def __init__(self, folder: Path, runner: Runner) -> None:
-        self.folder = folder
-        self._runner = runner
+        self.folder, self.runner = folder, runner
         self._used: set[str] = set()
+        self._drafts = draft_in(folder, Path())
+        self._witness = self._drafts / "running"
 
     def path(self, key: str) -> Path:
         """Where the result with this key lies. Asking for it keeps it from being cleared."""
@@ -62,14 +43,27 @@ class Workspace:
         return self.folder / "stages" / key
 
     def run(self, tasks: Sequence[Task], title: str) -> list[Path]:
-        """The results of the tasks, in order. Only those that are missing are computed."""
-        paths = [self.path(task.key) for task in tasks]
-        missing = {path: task for task, path in zip(tasks, paths, strict=True) if not path.exists()}
-        if missing:
-            with progress(title, len(missing)) as advance:
-                for _ in self._runner([partial(_perform, task, path) for path, task in missing.items()]):
-                    advance()
-        return paths
+        """The results of the tasks, in order. Only those that are missing or damaged are computed."""
+        distinct = list({task.key: task for task in tasks}.values())
+        with progress(title, len(distinct)) as advance, closing(self.each(distinct)) as ended:
+            for _ in ended:
+                advance()
+        return [self.path(task.key) for task in tasks]
+
+    def each(self, tasks: Sequence[Task], runner: Runner | None = None) -> Generator[int, None, None]:
+        """The numbers of the tasks, as their results come."""
+        for folder in (self._drafts, self.folder / "stages", self.folder / SEALS):
+            folder.mkdir(exist_ok=True)
+        self._witness.touch()
+        calls = [partial(task.perform, self.path(task.key), self._witness) for task in tasks]
+        return (runner or self.runner).run(calls, self._witness)
+
+    def discard(self, unwanted: Callable[[str], bool]) -> None:
+        """Remove the results whose keys are `unwanted`."""
+        for folder in ("stages", SEALS):
+            for path in (self.folder / folder).glob("*"):
+                if _KEY.fullmatch(path.name) and unwanted(path.name):
+                    remove(path)
 
     def is_current(self, out: Path, key: str) -> bool:
         """Whether `out` was published with this key, and is unchanged since."""
@@ -80,14 +74,21 @@ class Workspace:
             and not any(changed_files(out, manifest))
         )
 
-    def publish(self, out: Path, stored_as: Format, key: str, write: Callable[[Path], Manifest]) -> Manifest:
+    def publish(
+        self,
+        out: Path,
+        stored_as: Format,
+        key: str,
+        write: Callable[[Path], Manifest],
+        *,
+        private: bool = False,
+    ) -> Manifest:
         """Replace the output in `out` by what `write(folder)` makes; `write` returns the manifest's facts.
 
         Nothing in `out` changes until `write` has succeeded, and other people's files are never touched.
         """
-        earlier = check_output(out, stored_as)
-        draft = self.folder / "stages" / f"draft-{key}"
-        remove(draft)
+        check_output(out, stored_as)
+        draft = draft_in(self._drafts, Path())
         draft.mkdir(parents=True)
         try:
             head: Manifest = {"format": stored_as.name, "version": stored_as.version, "medlexis": __version__}
@@ -102,31 +103,67 @@ class Workspace:
             if stored_as.checksums:
                 (draft / CHECKSUMS).write_bytes(_checksums(draft, manifest))
                 names.append(CHECKSUMS)
-            for name in names:
-                if name not in earlier and (out / name).exists():
-                    raise MedlexisError(f"{out / name} was not written by medlexis: move it, or change --out")
-            # If the process dies among the renames, this says so, and which files are ours.
-            write_json(out / MANIFEST, head | {"unfinished": True, "files": earlier | manifest["files"]})
-            for name in earlier:
-                _remove_with_empty_parents(out, name)
-            for name in (*names, MANIFEST):
-                (out / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft / name).replace(out / name)
+            for name in (*names, MANIFEST) if private else ():
+                (draft / name).chmod(0o600)
+            flush(draft)
+            with _alone_in(out):
+                earlier = check_output(out, stored_as)
+                for name in names:
+                    if name not in earlier and os.path.lexists(out / name):
+                        raise MedlexisError(
+                            f"{out / name} was not written by medlexis: move it, or change --out"
+                        )
+                if private:
+                    out.chmod(0o700)
+                receipt = self._receipt(key, manifest)
+                receipt.parent.mkdir(exist_ok=True)
+                receipt.touch()
+                # If the process dies among the renames, this says so, and which files are ours.
+                write_json(out / MANIFEST, head | {"unfinished": True, "files": earlier | manifest["files"]})
+                _move_in(draft, out, names, earlier)
         finally:
             remove(draft)
-        receipt = self._receipt(key, manifest)
-        receipt.parent.mkdir(exist_ok=True)
-        receipt.touch()
         return manifest
 
     def _receipt(self, key: str, manifest: Manifest) -> Path:
         return self.folder / "published" / fingerprint(__version__, key, manifest)
 
+    def _clear_drafts(self) -> None:
+        for witness in self.folder.glob(f".*.partial/{self._witness.name}"):
+            witness.unlink()  # First, so that a worker that outlived its run can finish nothing.
+        with suppress(OSError):  # It may still be writing; the next run will try again.
+            remove_drafts(self.folder)
+
     def _clear_unused(self) -> None:
         # A run that found its outputs current has used nothing, and keeps all for the next change.
-        for path in (self.folder / "stages").glob("*") if self._used else ():
-            if path.name not in self._used:
-                remove(path)
+        if self._used:
+            self.discard(lambda key: key not in self._used)
+
+
+@contextmanager
+def _alone_in(out: Path) -> Iterator[None]:
+    """Two commands with different work folders may have been given one output."""
+    out.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(out, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _move_in(draft: Path, out: Path, names: list[str], earlier: dict[str, Any]) -> None:
+    """`out` may be a volume of its own, where a move is a copy."""
+    remove_drafts(out)
+    for name in earlier:
+        _remove_with_empty_parents(out, name)
+    for name in names:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(draft / name, out / name)
+        flush(out / name)
+    with atomic(out / MANIFEST) as manifest:
+        shutil.move(draft / MANIFEST, manifest)
 
 
 def _checksums(folder: Path, manifest: Manifest) -> bytes:
@@ -165,7 +202,7 @@ def check_output(out: Path, stored_as: Format) -> dict[str, Any]:
 
 
 @contextmanager
-def open_workspace(folder: Path, runner: Runner = run_inline) -> Iterator[Workspace]:
+def open_workspace(folder: Path, runner: Runner | None = None) -> Iterator[Workspace]:
     """`folder` is usually `out / WORK_FOLDER`. A run that ends well clears the results it did not use."""
     new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
@@ -174,13 +211,17 @@ def open_workspace(folder: Path, runner: Runner = run_inline) -> Iterator[Worksp
         raise MedlexisError(f"a file is in the way of the folder {folder}: choose another --out") from None
     try:
         with FileLock(folder / "lock", blocking=False):
-            workspace = Workspace(folder.absolute(), runner)
+            workspace = Workspace(folder.absolute(), runner or Runner())
+            workspace._clear_drafts()
             try:
                 yield workspace
-            except MedlexisError:
-                if new_folders and not any((folder / "published").glob("*")):
+            except MedlexisError as error:
+                precious = "[!.]*/*" if isinstance(error, RunError) else "published/*"
+                if new_folders and not any(folder.glob(precious)):
                     _undo_creation(new_folders)
                 raise
+            finally:
+                workspace._clear_drafts()
             workspace._clear_unused()
     except Timeout:
         raise MedlexisError(f"another run is using {folder}: wait for it, or choose another --out") from None

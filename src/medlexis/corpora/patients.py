@@ -1,7 +1,6 @@
 """Patients' identifiers are stored only as keyed hashes."""
 
 import hmac
-import os
 import re
 import secrets
 import unicodedata
@@ -10,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from medlexis.core.errors import InputError, UsageError
+from medlexis.core.files import atomic
 from medlexis.corpora.sources import Source
 
 _SHORTEST_KEY, _LONGEST_KEY = 16, 4096  # In bytes.
@@ -21,8 +21,10 @@ _MISSING = frozenset(["", "-", "?", "na", "n/a", "nan", "null", "none", "unknown
 def read_key(path: Path) -> str:
     """The secret in this file, which is first made if there is none. Only its owner can read a new one."""
     if not path.exists():
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as new:
-            new.write(f"{secrets.token_hex(32)}\n")
+        path.parent.stat()  # A volume that is not mounted is no reason for a new key.
+        with atomic(path, keep=True) as draft:
+            draft.touch(0o600)
+            draft.write_text(f"{secrets.token_hex(32)}\n")
     with path.open("rb") as file:
         secret = file.read(_LONGEST_KEY).strip()
     if len(secret) < _SHORTEST_KEY:

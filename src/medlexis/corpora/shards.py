@@ -3,10 +3,11 @@
 Files are read in batches, in parallel, into parts of a bounded size in the workspace. A shard is one part.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,18 +19,22 @@ from pyarrow import feather
 from medlexis.core.decoding import COMPRESSED, MB
 from medlexis.core.document import Document
 from medlexis.core.errors import InputError
-from medlexis.core.fingerprints import file_digest, fingerprint
-from medlexis.core.workspace import Stage, Task, Workspace
+from medlexis.core.fingerprints import Content, fingerprint
+from medlexis.core.stages import Stage, Task
+from medlexis.core.workspace import Workspace
 from medlexis.corpora.files import extract, read_input
 from medlexis.corpora.inputs import Input, find_inputs
 from medlexis.corpora.patients import check_patient_folders, keyed_hash, plain_identifier
 from medlexis.corpora.records import Reading, Record, Records, Unreadable
 from medlexis.corpora.sources import CorpusSettings, ReaderOptions
 
-__all__ = ["ReadPlan", "Shard", "Unreadable", "read_shard"]
+__all__ = ["READ", "ReadPlan", "Shard", "Unreadable", "read_shard"]
 
 SHARD_BYTES = 16 * MB
 _COST_OF_A_RECORD = 256  # In bytes; it bounds the number of tiny ones in a shard.
+_LONGEST_TEXT = 4 * MB  # In characters.
+# A paragraph's end; a sentence's, after a word too long for an abbreviation; a line's; a word's.
+_CUTS = [re.compile(cut) for cut in (r"\n\s*\n", r"\.(?<=[^\W\d_]{9}\.)\s", r"\n", r"\s")]
 _SCHEMA = pa.schema(
     [(name, pa.large_binary() if name == "data" else pa.large_string())
      for name in ("id", "text", "patient", "markup", "data", "reason")]
@@ -62,10 +67,14 @@ class ReadPlan:
             )
             tasks = []
             for batch in _batches(find_inputs(source, corpus.lang, private=reading.private)):
-                content = [(file.name, file.named, _digest(file.path)) for file in batch]
+                names, reads = (
+                    [(file.name, file.named) for file in batch],
+                    [Content.of(file.path) for file in batch],
+                )
                 folders = [file.path.parent.name for file in batch] if corpus.patient == "folder" else None
                 place = number if corpus.patient else 0
-                tasks.append(READ.task(batch, reading, place, depends_on=(content, folders, reading, place)))
+                decisive = names, folders, reading, place
+                tasks.append(READ.task(batch, reading, place, depends_on=decisive, reads=reads))
             self._sources.append((source.name, reading, tasks))
         self.tasks = [task for *_, tasks in self._sources for task in tasks]
         self.key = fingerprint([(name, [task.key for task in tasks]) for name, _, tasks in self._sources])
@@ -93,12 +102,6 @@ def read_shard(shard: Shard) -> Iterator[Document | Unreadable]:
             )
 
 
-def _digest(path: Path) -> str | None:
-    with suppress(OSError):  # Reading it will report the cause.
-        return file_digest(path)
-    return None
-
-
 def _likely_size(file: Input) -> int:
     size = 0
     with suppress(OSError):
@@ -123,13 +126,11 @@ def _read_batch(out: Path, batch: list[Input], reading: Reading, source: int) ->
     out.mkdir()
     rows: list[tuple[object, ...]] = []
     number = size = 0
-    for found in _records(batch, reading):
+    for found in _records(batch, reading, source):
         if size >= SHARD_BYTES:
             _write_part(out, number, rows)
             rows, number, size = [], number + 1, 0
         if isinstance(found, Record):
-            if reading.patient:
-                _hide_patient(found, reading, source)
             rows.append((found.id, found.text, found.patient, found.markup, found.data, None))
             size += len(found.text) + len(found.data)
         else:
@@ -152,25 +153,40 @@ def _hide_patient(record: Record, reading: Reading, source: int) -> None:
         record.id = f"/{record.id}".replace(f"/{written}/", f"/{record.patient}/")[1:]
 
 
-def _records(batch: list[Input], reading: Reading) -> Records:
+def _records(batch: list[Input], reading: Reading, source: int) -> Records:
     # The slow extraction of a big archive's pages waits for `read_shard`, so that workers share it.
     is_big = _likely_size(batch[0]) > SHARD_BYTES
     for file in batch:
-        for found in read_input(file, reading):
-            if is_big and isinstance(found, Record) and found.markup:
-                yield found
-            else:
-                yield from extract(found, reading)
+        for stored in read_input(file, reading):
+            waits = is_big and isinstance(stored, Record) and stored.markup
+            for found in [stored] if waits else extract(stored, reading):
+                if isinstance(found, Record) and reading.patient:
+                    _hide_patient(found, reading, source)
+                if isinstance(found, Record) and len(found.text) > _LONGEST_TEXT:
+                    yield from (replace(found, text=piece) for piece in _pieces(found.text))
+                else:
+                    yield found
 
 
-READ = Stage("read", 2, _read_batch)
+def _pieces(text: str) -> Iterator[str]:
+    """Cleaning takes twenty times a text's size in memory, so a huge one is cut where that harms least."""
+    start, size = 0, _LONGEST_TEXT // 4
+    while len(text) - start > 2 * size:
+        cuts = (pattern.search(text, start + size, start + 2 * size) for pattern in _CUTS)
+        end = next((cut.end() for cut in cuts if cut), start + size)
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+READ = Stage("read", 3, _read_batch)
 
 
 def _write_part(out: Path, number: int, rows: list[tuple[object, ...]]) -> None:
     """Its name ends in its checksum, so text added to a file leaves the earlier shards' digests alone."""
     table = pa.table(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA)
     feather.write_feather(table, out / "part", compression="uncompressed")
-    (out / "part").rename(out / f"{number:06d}-{file_digest(out / 'part')}.arrow")
+    (out / "part").rename(out / f"{number:06d}-{Content.of(out / 'part').digest}.arrow")
 
 
 def _rows(part: Path, columns: list[str] | None = None) -> Iterator[tuple[Any, ...]]:

@@ -1,13 +1,17 @@
 """`medlexis.train`, which the command line calls too."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from medlexis.core.compute import Compute
 from medlexis.core.document import Domain
 from medlexis.core.errors import UsageError
 from medlexis.core.files import Location
 from medlexis.core.progress import log
 from medlexis.core.settings import Language, OneOrMore, Settings
+from medlexis.core.tasks import Runner
+from medlexis.core.workspace import WORK_FOLDER
 from medlexis.embeddings.grid import TrainingText, train_grid
 from medlexis.embeddings.memory import check_device
 from medlexis.embeddings.settings import EmbeddingSettings, Machine
@@ -33,7 +37,9 @@ def train(
     """Train a grid of models and return their folders. Options are those of `medlexis train`."""
     declared = _Declared.taken_from(options)
     machine = Machine.taken_from(options)
-    check_device(machine)
+    compute = Compute.taken_from(options)
+    if not compute.is_remote:
+        check_device(machine)
     grid = (EmbeddingSettings.read(Path(recipe)) if recipe else EmbeddingSettings.of()).but(**options)
     languages = list(declared.lang or ())
     if corpus is not None and tokens is None:
@@ -49,7 +55,9 @@ def train(
         text = TrainingText.of_tokens(Path(tokens), declared.domain, languages)
     else:
         raise UsageError("training needs one input: give a corpus, or --tokens FILE")
-    trained = train_grid(text.with_terms(Path(terms)) if terms else text, grid, machine, Path(out))
+    text = text.with_terms(Path(terms)) if terms else text
+    with closing(Runner(compute, Path(out, WORK_FOLDER), private=text.domain == "clinical")) as runner:
+        trained = train_grid(text, grid, machine, Path(out), runner)
     if not any(trained.values()):
         log.info(f"{out} is up to date")
     return list(trained)

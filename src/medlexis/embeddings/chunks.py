@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from medlexis.core.arrays import save_array
 from medlexis.core.decoding import open_bytes, utf8_blocks
 from medlexis.core.languages import supported_languages
-from medlexis.core.workspace import Stage
+from medlexis.core.stages import Stage
 from medlexis.embeddings.numbering import SENTENCE_END, Numbering
 from medlexis.embeddings.store import read_lines, word_keys
 from medlexis.privacy.thresholds import NOBODY
@@ -44,17 +45,21 @@ class Chunks:
 def _write(out: Path, numbering: Numbering, id_arrays: Iterable[np.ndarray]) -> None:
     out.mkdir()
     with (out / "ids").open("wb") as file:
-        for ids in id_arrays:
-            file.write(ids.data)
-            np.add.at(numbering.counts, ids[ids != SENTENCE_END], 1)
+        file.writelines(ids.data for ids in id_arrays)
     (out / "chunks.txt").write_bytes(numbering.lines())
-    np.save(out / "counts.npy", numbering.counts[: len(numbering)])
+    save_array(out / "counts.npy", numbering.counts[: len(numbering)])
 
 
 def write_chunks(out: Path, blocks: Iterable[bytes]) -> None:
     """Each block is whole lines of UTF-8, a sentence a line."""
     numbering = Numbering()
-    _write(out, numbering, map(numbering, blocks))
+
+    def counted(block: bytes) -> np.ndarray:
+        ids = numbering(block)
+        np.add.at(numbering.counts, ids[ids != SENTENCE_END], 1)
+        return ids
+
+    _write(out, numbering, map(counted, blocks))
 
 
 def _from_corpus_part(out: Path, part: Path, languages: Sequence[str], clinical: bool) -> None:
@@ -73,7 +78,7 @@ def _from_corpus_part(out: Path, part: Path, languages: Sequence[str], clinical:
         patients = [patient or "" for patient in wanted["patient"].to_pylist()]
         numbers = np.where(list(map(bool, patients)), word_keys(patients), np.uint64(NOBODY))
         lines = np.fromiter((len((text + b"\n").splitlines()) for text in texts), np.intp)
-        numbers.repeat(lines).tofile(out / _PATIENTS)
+        (out / _PATIENTS).write_bytes(numbers.repeat(lines).data)
 
 
 def _from_token_file(out: Path, path: Path) -> None:
@@ -86,7 +91,9 @@ def _merge(out: Path, folders: Sequence[Path]) -> None:
 
     def renumbered(folder: Path) -> Iterator[np.ndarray]:
         numbers = numbering((folder / "chunks.txt").read_bytes().replace(b"\n", b" "))
-        return map(np.append(numbers, np.int32(SENTENCE_END)).take, Chunks(folder).ids())
+        chunks = Chunks(folder)
+        numbering.counts[numbers] += chunks.counts
+        return map(np.append(numbers, np.int32(SENTENCE_END)).take, chunks.ids())
 
     _write(out, numbering, (ids for folder in folders for ids in renumbered(folder)))
     if (folders[0] / _PATIENTS).exists():

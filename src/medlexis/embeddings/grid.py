@@ -1,23 +1,27 @@
 """From text to a folder of models. What several models share is done once."""
 
+import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from medlexis.core.document import Domain
 from medlexis.core.errors import InputError, MedlexisError, UsageError, suggest
-from medlexis.core.files import remove
-from medlexis.core.fingerprints import file_digest, fingerprint
+from medlexis.core.files import link_or_copy, remove, write_json
+from medlexis.core.fingerprints import Content, fingerprint
 from medlexis.core.formats import Manifest
 from medlexis.core.progress import log
+from medlexis.core.stages import Stage, Task
+from medlexis.core.tasks import Runner
 from medlexis.core.tokeniser import Tokeniser
-from medlexis.core.workspace import WORK_FOLDER, Task, Workspace, check_output, open_workspace
+from medlexis.core.workspace import WORK_FOLDER, Workspace, check_output, open_workspace
 from medlexis.embeddings.chunks import FILE_CHUNKS, MERGED_CHUNKS, PART_CHUNKS
-from medlexis.embeddings.memory import available_threads, check_fits, needed_bytes
+from medlexis.embeddings.memory import available_threads, check_fits, fit_together, needed_bytes
 from medlexis.embeddings.refine import refined
 from medlexis.embeddings.settings import EmbeddingSettings, Machine, ModelSettings
 from medlexis.embeddings.store import BPE_MODEL, MODEL, write_vectors
@@ -28,8 +32,7 @@ from medlexis.embeddings.vocabulary import Threshold
 if TYPE_CHECKING:
     from medlexis.corpora.store import Corpus
 
-# Raise this when the same text and settings give other vectors.
-_TRAINER_VERSION = 1
+_FACTS = "facts.json"
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,8 @@ class TrainingText:
         for lang in set(languages) - set(corpus.languages):
             raise UsageError(f"{corpus.folder} has no text in '{lang}': {suggest(lang, corpus.languages)}")
         options = languages, corpus.domain == "clinical"
-        shards = [
-            PART_CHUNKS.task(part.absolute(), *options, depends_on=(file_digest(part), options))
-            for part in corpus.parts
-        ]
+        parts = (Content.of(part.absolute()) for part in corpus.parts)
+        shards = [PART_CHUNKS.task(part.path, *options, depends_on=options, reads=[part]) for part in parts]
         return cls(shards, corpus.domain, languages)
 
     @classmethod
@@ -63,7 +64,10 @@ class TrainingText:
             )
         if not path.is_file():
             raise InputError(f"{path} is not a file: check the path")
-        return cls([FILE_CHUNKS.task(path, depends_on=file_digest(path))], domain, languages or [], True)
+        file = Content.of(path.absolute())
+        return cls(
+            [FILE_CHUNKS.task(file.path, depends_on=None, reads=[file])], domain, languages or [], True
+        )
 
     def with_terms(self, folder: Path) -> "TrainingText":
         from medlexis.embeddings.term_text import TERM_CHUNKS
@@ -85,26 +89,59 @@ class TrainingText:
         return Tokeniser(model.case, "pretokenised" if self.pretokenised else "words")
 
 
-def train_grid(text: TrainingText, grid: EmbeddingSettings, machine: Machine, out: Path) -> dict[Path, bool]:
+def train_grid(
+    text: TrainingText, grid: EmbeddingSettings, machine: Machine, out: Path, runner: Runner
+) -> dict[Path, bool]:
     """Each model's folder, and whether it had to be trained."""
     models = grid.models(text.domain)
     # One thread promises the same bytes on each run, so a model from several cannot stand in.
     repeatable = machine.device == "cpu" and (machine.threads or available_threads()) == 1
+    machine = machine.but(threads=1) if repeatable else machine
     inputs = [shard.key for shard in text.shards], text.languages
-    keys = {model: fingerprint(_TRAINER_VERSION, inputs, model, repeatable) for model in models}
-    with open_workspace(out / WORK_FOLDER) as workspace, _leaving_no_clinical_text(text, workspace):
+    keys = {model: fingerprint(_TRAIN.version, inputs, model, repeatable) for model in models}
+    with open_workspace(out / WORK_FOLDER, runner) as workspace, _leaving_no_clinical_text(text, workspace):
         stale = [model for model in models if not workspace.is_current(out / model.name, keys[model])]
         for model in stale:
             check_output(out / model.name, MODEL)
         streams = _streams(text, stale, workspace) if stale else []
+        runner, machine = _sharing(runner, machine, stale, streams)
+        checkpoints = [workspace.path(f"checkpoint-{keys[model]}") for model in stale]
+        tasks = [
+            _TRAIN.task(
+                replace(text, shards=[]), stream.folder, model, machine, checkpoint, depends_on=keys[model]
+            )
+            for model, stream, checkpoint in zip(stale, streams, checkpoints, strict=True)
+        ]
         for model, stream in zip(stale, streams, strict=True):
-            check_fits(len(stream.counts), model, machine)
-        for model, stream in zip(stale, streams, strict=True):
-            checkpoint = workspace.path(f"checkpoint-{keys[model]}")
-            write = partial(_train, text, stream, model, machine, checkpoint)
-            workspace.publish(out / model.name, MODEL, keys[model], write)
-            checkpoint.unlink(missing_ok=True)
+            _announce(model, stream)
+        with closing(workspace.each(tasks, runner)) as ended:
+            for number in ended:
+                model, trained = stale[number], workspace.path(tasks[number].key)
+                workspace.publish(out / model.name, MODEL, keys[model], partial(_take_over, trained))
+                remove(trained)
+                remove(checkpoints[number])
+                if len(stale) > 1:
+                    log.info(f"{model.name}: done")
     return {out / model.name: model in stale for model in models}
+
+
+def _sharing(
+    runner: Runner, machine: Machine, models: list[ModelSettings], streams: list[TokenStream]
+) -> tuple[Runner, Machine]:
+    """Where the models train. Workers on this machine share its cores, if its memory holds their models."""
+    if runner.compute.is_remote:
+        return runner, machine
+    sized = [(len(stream.counts), model) for stream, model in zip(streams, models, strict=True)]
+    for words, model in sized:
+        check_fits(words, model, machine)
+    at_once = min(runner.compute.workers or 1, len(models))
+    if (
+        at_once < 2
+        or machine.device != "cpu"
+        or not fit_together(starmap(needed_bytes, sized), at_once, machine)
+    ):
+        return Runner(), machine
+    return runner, machine.but(threads=machine.threads or -(-available_threads() // at_once))
 
 
 @contextmanager
@@ -113,9 +150,7 @@ def _leaving_no_clinical_text(text: TrainingText, workspace: Workspace) -> Itera
     try:
         yield
     finally:
-        for path in workspace.folder.glob("stages/*") if text.domain == "clinical" else ():
-            if not path.name.startswith("checkpoint-"):
-                remove(path)
+        workspace.discard(lambda key: text.domain == "clinical" and not key.startswith("checkpoint-"))
 
 
 def _streams(text: TrainingText, models: list[ModelSettings], workspace: Workspace) -> list[TokenStream]:
@@ -134,36 +169,45 @@ def _streams(text: TrainingText, models: list[ModelSettings], workspace: Workspa
     return list(map(TokenStream, workspace.run(tasks, "tokenising")))
 
 
-def _train(
-    text: TrainingText,
-    stream: TokenStream,
-    model: ModelSettings,
-    machine: Machine,
-    checkpoint: Path,
-    out: Path,
-) -> Manifest:
-    size, tokens = len(stream.counts), int(stream.counts.sum())
-    about = "about " if model.min_patients else ""
+def _announce(model: ModelSettings, stream: TokenStream) -> None:
+    size, about = len(stream.counts), "about " if model.min_patients else ""
     log.info(
-        f"{model.name}: training on {about}{tokens:,} tokens, {size:,} distinct, "
+        f"{model.name}: training on {about}{stream.counts.sum():,} tokens, {size:,} distinct, "
         f"in about {needed_bytes(size, model) / 1e9:.1f} GB of memory"
     )
+    if model.kind == "bpe" and size < model.bpe_size:
+        log.warning(f"{model.name}: the text is too small for {model.bpe_size:,} pieces, so it has {size:,}")
+
+
+def _train(
+    out: Path, text: TrainingText, tokens: Path, model: ModelSettings, machine: Machine, checkpoint: Path
+) -> None:
+    out.mkdir()
+    stream = TokenStream(tokens)
+    check_fits(len(stream.counts), model, machine)
     if model.kind == "bpe":
         shutil.copyfile(stream.folder / BPE_MODEL, out / BPE_MODEL)
-        if size < model.bpe_size:
-            log.warning(
-                f"{model.name}: the text is too small for {model.bpe_size:,} pieces, so it has {size:,}"
-            )
-    trained = train_model(stream, model, machine, checkpoint)
+    trained = train_model(stream, model, machine, checkpoint, out)
     words, ngrams = refined(trained) if model.refine else (trained.word_vectors, trained.ngram_vectors)
     write_vectors(out, trained.words, trained.counts, words, trained.bucket_rows, ngrams)
-    return {
+    facts = {
         "domain": text.domain,
         "languages": text.languages,
         "redistributable": text.redistributable,
-        "tokens": tokens,
-        "words": size,
+        "tokens": int(stream.counts.sum()),
+        "words": len(stream.counts),
         "settings": model.model_dump(),
         "tokeniser": asdict(text.tokeniser(model)),
         "ngrams": asdict(trained.ngrams),
     }
+    write_json(out / _FACTS, facts)
+
+
+_TRAIN = Stage("model", 1, _train)
+
+
+def _take_over(trained: Path, draft: Path) -> Manifest:
+    for file in trained.iterdir():
+        if file.name != _FACTS:
+            link_or_copy(file, draft / file.name)
+    return dict(json.loads((trained / _FACTS).read_bytes()))

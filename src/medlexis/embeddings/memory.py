@@ -1,6 +1,7 @@
 """What a model needs, and what the machine has."""
 
 import os
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -26,10 +27,10 @@ def needed_bytes(words: int, settings: ModelSettings, device: str = "cpu") -> fl
     return matrices + _BYTES_A_WORD * words + 4 * noise_size(words) + _PROGRAM_BYTES
 
 
-def _available_bytes() -> float:
+def _available_gb(machine: Machine) -> float:
     limits = (path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists())
     free = psutil.virtual_memory().available + psutil.Process().memory_info().rss
-    return min([free, *(int(limit) for limit in limits if limit.isdigit())])
+    return machine.memory_gb or min([free, *(int(limit) for limit in limits if limit.isdigit())]) / 1e9
 
 
 def _gpu_bytes() -> float:
@@ -53,7 +54,7 @@ def check_device(machine: Machine) -> None:
 
 
 def check_fits(words: int, settings: ModelSettings, machine: Machine) -> None:
-    available = {"cpu": machine.memory_gb or _available_bytes() / 1e9}
+    available = {"cpu": _available_gb(machine)}
     if machine.device == "cuda":
         available["cuda"] = _gpu_bytes() / 1e9
     for device, free in available.items():
@@ -63,6 +64,11 @@ def check_fits(words: int, settings: ModelSettings, machine: Machine) -> None:
                 f"{settings.name} needs about {needed:.1f} GB of {memory} for {words:,} words, and "
                 f"{free:.1f} GB is available: raise --min-count, lower --dim, or use --kind bpe"
             )
+
+
+def fit_together(needs: Iterable[float], at_once: int, machine: Machine) -> bool:
+    """Whether so many of these models at a time fit this machine's memory."""
+    return sum(sorted(needs)[-at_once:]) <= _available_gb(machine) * 1e9
 
 
 def available_threads() -> int:

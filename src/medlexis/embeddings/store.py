@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from medlexis.core.arrays import save_array
 from medlexis.core.errors import InputError
 from medlexis.core.formats import Format
 
 MODEL = Format("model", 1, made_by="train")
 WORDS, COUNTS, BPE_MODEL = "words.txt", "counts.npy", "bpe.model"
-_ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 4096
 
 # From row numbers to their vectors.
 Rows = Callable[[np.ndarray], np.ndarray]
@@ -26,7 +27,7 @@ def read_lines(path: Path) -> list[str]:
 
 
 def in_blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
-    return (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
+    return (rows[at : at + ROWS_AT_ONCE] for at in range(0, len(rows), ROWS_AT_ONCE))
 
 
 def word_keys(words: Iterable[str]) -> np.ndarray:
@@ -57,8 +58,8 @@ class Index:
     @staticmethod
     def write(folder: Path, name: str, keys: np.ndarray, rows: np.ndarray) -> None:
         order = np.argsort(keys)
-        np.save(folder / f"{name}-keys.npy", keys[order])
-        np.save(folder / f"{name}-rows.npy", rows[order].astype(np.int32))
+        save_array(folder / f"{name}-keys.npy", keys[order])
+        save_array(folder / f"{name}-rows.npy", rows[order].astype(np.int32))
 
 
 class Table:
@@ -87,7 +88,7 @@ class Table:
                     vectors = np.rint(vectors / scales[-1][:, None])
                 file.write(np.ascontiguousarray(vectors, precision).data)
         if precision == "int8":
-            np.save(folder / f"{name}-scales.npy", np.concatenate(scales))
+            save_array(folder / f"{name}-scales.npy", np.concatenate(scales))
 
 
 def write_vectors(
@@ -103,7 +104,7 @@ def write_vectors(
     word_rows = np.arange(len(words))
     dim = word_vectors(word_rows[:1]).shape[1]
     write_lines(folder / WORDS, words)
-    np.save(folder / COUNTS, counts)
+    save_array(folder / COUNTS, counts)
     Index.write(folder, "word", word_keys(words), word_rows)
     Table.write(folder, "word", word_vectors, word_rows, dim, precision)
     buckets = np.flatnonzero(bucket_rows >= 0).astype(np.uint32)

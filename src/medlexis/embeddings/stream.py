@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from medlexis.core.arrays import save_array
 from medlexis.core.files import write_json
+from medlexis.core.stages import Stage
 from medlexis.core.tokeniser import Tokeniser
-from medlexis.core.workspace import Stage
 from medlexis.embeddings.chunks import Chunks
 from medlexis.embeddings.numbering import SENTENCE_END
 from medlexis.embeddings.store import BPE_MODEL, COUNTS, WORDS, read_lines, write_lines
@@ -59,7 +60,7 @@ def _write(out: Path, folder: Path, tokeniser: Tokeniser, least: Threshold, bpe_
             file.write(ids.data)
         file.write(np.full(-(file.tell() // 4) % SEGMENT, SENTENCE_END, np.int32).data)
     write_lines(out / WORDS, words)
-    np.save(out / COUNTS, counts)
+    save_array(out / COUNTS, counts)
     write_json(out / "stream.json", {"corpus_tokens": int(corpus_tokens)})
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from medlexis.core.errors import InputError
+from medlexis.core.stages import Stage
 from medlexis.core.tokeniser import Tokeniser
-from medlexis.core.workspace import Stage
 from medlexis.embeddings.chunks import write_chunks
 from medlexis.ontology.store import TermTable
 

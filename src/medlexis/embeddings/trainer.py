@@ -13,6 +13,7 @@ import numpy as np
 
 from medlexis.core.errors import MedlexisError
 from medlexis.core.files import atomic
+from medlexis.core.fingerprints import Content, read_blocks
 from medlexis.core.progress import log, progress
 from medlexis.embeddings.cpu import CpuEngine, word_vectors
 from medlexis.embeddings.memory import available_threads
@@ -45,7 +46,10 @@ class Trained:
         return self.weights.inputs[rows, : self.dim] * np.float32(1 / STEPS_PER_UNIT)
 
 
-def train_model(stream: TokenStream, settings: ModelSettings, machine: Machine, checkpoint: Path) -> Trained:
+def train_model(
+    stream: TokenStream, settings: ModelSettings, machine: Machine, checkpoint: Path, drafts: Path
+) -> Trained:
+    """Checkpoints are drafted in `drafts`. That goes with its run, which stops a worker that outlived it."""
     words = stream.words()
     ngrams = Ngrams(settings.shortest_ngram, settings.longest_ngram, settings.buckets)
     subwords, bucket_rows = share_rows(words, ngrams)
@@ -71,7 +75,7 @@ def train_model(stream: TokenStream, settings: ModelSettings, machine: Machine, 
             if done == total:
                 break
             saving = monotonic()
-            _save(checkpoint, engine.weights(), done)
+            _save(checkpoint, drafts, engine.weights(), done)
             # Large models take long to save; that stays under 2% of the run.
             interval = machine.checkpoint_seconds and max(interval, 50 * (monotonic() - saving))
     weights = engine.weights()
@@ -113,16 +117,21 @@ def _check(stable: bool, settings: ModelSettings) -> None:
         raise MedlexisError(f"{settings.name} diverged at learning rate {settings.lr:g}: lower --lr")
 
 
-def _save(checkpoint: Path, weights: Weights, done: int) -> None:
-    with atomic(checkpoint) as draft, draft.open("wb") as file:
-        for array in (np.array([done], np.int64), *weights):
-            file.write(array.data)
+def _save(checkpoint: Path, drafts: Path, weights: Weights, done: int) -> None:
+    with atomic(checkpoint, drafts) as draft:
+        with draft.open("wb") as file:
+            file.writelines(array.data for array in (np.array([done], np.int64), *weights))
+        digest = str(Content.of(draft).digest)
+        with draft.open("a") as text:
+            text.write(digest)
 
 
 def _resume(checkpoint: Path, weights: Weights) -> int:
-    """Read a whole checkpoint into the weights, if there is one. Returns the segments that it has seen."""
+    """Read a sound checkpoint into the weights, if there is one. Returns the segments that it has seen."""
     done = np.zeros(1, np.int64)
-    if checkpoint.exists() and checkpoint.stat().st_size == sum(array.nbytes for array in (done, *weights)):
+    size = sum(array.nbytes for array in (done, *weights))
+    digest = Content.of(checkpoint, 0, size).digest
+    if digest and next(read_blocks(checkpoint, size), b"") == digest.encode():
         with checkpoint.open("rb") as file:
             for array in (done, *weights):
                 file.readinto(array.data)

@@ -17,6 +17,7 @@ from medlexis.embeddings.store import (
     BPE_MODEL,
     COUNTS,
     MODEL,
+    ROWS_AT_ONCE,
     WORDS,
     Index,
     Table,
@@ -26,7 +27,6 @@ from medlexis.embeddings.store import (
 )
 
 _TEXTS_AT_ONCE = 32768
-_ROWS_AT_ONCE = 4096
 _COMMON_COUNT, _TOKENS_A_COUNT = 20, 500_000
 _WORD_START = "▁"
 
@@ -37,7 +37,7 @@ def sum_runs(table: np.ndarray, rows: np.ndarray, lengths: np.ndarray) -> np.nda
     starts = np.cumsum(lengths) - lengths
     # Runs of equal length are summed together, which is several times faster than `np.add.reduceat`.
     for length in set(lengths.tolist()) - {0}:
-        alike, step = np.flatnonzero(lengths == length), 1 + _ROWS_AT_ONCE // length
+        alike, step = np.flatnonzero(lengths == length), 1 + ROWS_AT_ONCE // length
         for runs in (alike[at : at + step] for at in range(0, len(alike), step)):
             sums[runs] = table.take(rows[starts[runs] + np.arange(length)[:, None]], axis=0).sum(axis=0)
     return sums

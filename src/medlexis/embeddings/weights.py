@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from medlexis.embeddings.store import in_blocks
+
 CACHE_LINE = 64
 LANES = 16
 # Fetching input rows from memory bounds training, so they are 16-bit fixed-point numbers, half the
 # size of floats. Updates are rounded at random, which loses nothing on average.
 STEPS_PER_UNIT = 1024
-_ROWS_AT_ONCE = 8192
 
 
 class Weights(NamedTuple):
@@ -37,7 +38,6 @@ def initial_weights(rows: int, words: int, dim: int, seed: int) -> Weights:
     # Each row is a different stretch of one random sequence, which is far quicker than drawing them all.
     numbers = random.integers(-limit, limit, 2**18 + dim, np.int16, endpoint=True)
     stretches = np.lib.stride_tricks.sliding_window_view(numbers, dim)
-    for at in range(0, rows, _ROWS_AT_ONCE):
-        block = inputs[at : at + _ROWS_AT_ONCE]
+    for block in in_blocks(inputs):
         block[:, :dim] = stretches[random.integers(0, len(stretches), len(block))]
     return Weights(inputs, zero_matrix(words, dim))

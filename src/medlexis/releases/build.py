@@ -1,15 +1,17 @@
 """From a recipe to a release. The corpus and other intermediate results stay in a folder beside it."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from medlexis.core.compute import Compute
 from medlexis.core.errors import UsageError
 from medlexis.core.files import Location, as_paths
 from medlexis.core.formats import Manifest
 from medlexis.core.settings import Settings
-from medlexis.core.tasks import Compute
+from medlexis.core.tasks import Runner
 from medlexis.core.workspace import WORK_FOLDER, check_output, open_workspace
 from medlexis.corpora.sources import CorpusSettings, ReaderOptions, sources_from_inputs
 from medlexis.embeddings.settings import Machine
@@ -54,15 +56,18 @@ def build(
     """Build a release from one recipe, or from raw files. Options are those of `medlexis build`."""
     paths = as_paths(inputs)
     extent = _Extent.taken_from(options)
-    compute, machine = Compute.taken_from(options), Machine.taken_from(options)
+    machine = Machine.taken_from(options)
+    place = {key: options.pop(key) for key in ("compute", *Compute.model_fields) if key in options}
     recipe, out = _recipe(paths, terms, options), Path(out)
     check_output(out, RELEASE)
     work = beside(out, WORK)
-    steps = Plan(recipe, out, work, compute, machine).steps(extent.only)
+    compute = Compute.taken_from(place, recipe.compute)
+    runner = Runner(compute, work / WORK_FOLDER, private=recipe.corpus.domain == "clinical")
+    steps = Plan(recipe, out, work, runner, machine).steps(extent.only)
     folders = {step.name: step.folder for step in steps}
     if extent.dry_run:
         return Built(out, folders, [], Journal(work).explain(steps))
-    with open_workspace(work / WORK_FOLDER):
+    with open_workspace(work / WORK_FOLDER), closing(runner):
         return Built(out, folders, Journal(work).perform(steps), {})
 
 

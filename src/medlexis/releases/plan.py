@@ -1,6 +1,5 @@
 """The steps that a recipe asks for, and what each depends on."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,8 +9,8 @@ from typing import Any
 
 from medlexis.cleaning.pipeline import clean_corpus
 from medlexis.core.errors import InputError, UsageError
-from medlexis.core.fingerprints import file_digest, fingerprint
-from medlexis.core.tasks import Compute
+from medlexis.core.fingerprints import Content, fingerprint
+from medlexis.core.tasks import Runner
 from medlexis.corpora.inputs import find_inputs
 from medlexis.corpora.sources import Source
 from medlexis.corpora.store import Corpus
@@ -34,7 +33,7 @@ class Plan:
     recipe: Recipe
     out: Path
     work: Path
-    compute: Compute
+    runner: Runner
     machine: Machine
 
     def steps(self, only: str) -> list[Step]:
@@ -85,7 +84,7 @@ class Plan:
         settings = corpus.model_dump(mode="json", exclude=_SOURCES_BY_CONTENT)
         settings |= {"sources": fingerprint(settings["sources"])} if is_private else {}
         settings |= cleaning.model_dump(mode="json", exclude={"exclude"})
-        make = partial(clean_corpus, corpus, cleaning, compute=self.compute)
+        make = partial(clean_corpus, corpus, cleaning, runner=self.runner)
         return self._step("corpus", make, settings=settings, inputs=inputs)
 
     @property
@@ -113,7 +112,9 @@ class Plan:
         text = TrainingText.of_corpus(Corpus(self._corpus.folder), [lang])
         for terms in self._taught:
             text = text.with_terms(terms.folder)
-        folders = train_grid(text, self.recipe.embeddings, self.machine, self.work / "models" / lang)
+        folders = train_grid(
+            text, self.recipe.embeddings, self.machine, self.work / "models" / lang, self.runner
+        )
         return [folder for folder, trained in folders.items() if trained]
 
     @property
@@ -158,6 +159,6 @@ def _digests(files: Iterable[tuple[str, Path]]) -> dict[str, str]:
     """Files of one name share an entry. One that cannot be read is for its stage to report."""
     digests: dict[str, str] = defaultdict(str)
     for name, path in files:
-        if os.access(path, os.R_OK):
-            digests[name.encode(errors="backslashreplace").decode()] += file_digest(path)
+        if digest := Content.of(path).digest:
+            digests[name.encode(errors="backslashreplace").decode()] += digest
     return digests

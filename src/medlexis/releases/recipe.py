@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, cast
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from medlexis.cleaning.settings import CleaningSettings
+from medlexis.core.compute import Compute
 from medlexis.core.settings import Language, OneOrMore, RecipePath, Settings
 from medlexis.corpora.downloads import fetch, shown_url
 from medlexis.corpora.sources import CorpusSettings, Download
@@ -49,6 +50,7 @@ class Recipe(About):
     # Each model is written in those that can hold it. A fastText .bin is 8 MB a dimension, so it is opt-in.
     formats: OneOrMore[Annotated[str, AfterValidator(_target)]] = ("word2vec", "bpemb")
     include_corpus: bool = False
+    compute: Annotated[Compute, BeforeValidator(Compute.section), Field(exclude=True)] = Compute()
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -5,12 +5,13 @@ Each stage decides for itself by its fingerprint. The journal keeps the same fac
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from medlexis import __version__
-from medlexis.core.files import write_json
+from medlexis.core.files import remove_drafts, write_json
 from medlexis.core.fingerprints import fingerprint
 from medlexis.core.formats import read_manifest
 from medlexis.core.workspace import changed_files
@@ -58,11 +59,14 @@ class Journal:
 
     def __init__(self, work: Path) -> None:
         self._path = work / ".journal" / "steps.json"
-        self._entries: dict[str, Any] = json.loads(self._path.read_bytes()) if self._path.exists() else {}
+        self._entries: dict[str, Any] = {}
+        with suppress(FileNotFoundError, ValueError):  # A damaged one costs only its explanations.
+            self._entries = json.loads(self._path.read_bytes())
 
     def perform(self, steps: Sequence[Step]) -> list[str]:
         """The names of those that were not current."""
         written: list[Path] = []
+        remove_drafts(self._path.parent)
         for make in dict.fromkeys(step.make for step in steps):
             facts = {step.name: step.facts() for step in steps if step.make is make}
             written += make()
