@@ -15,7 +15,7 @@ def saved_forms(name, text):
     yield "bom", f"\ufeff{text}".encode()
     yield "crlf", text.replace("\n", "\r\n").encode()
     yield "cr", text.replace("\n", "\r").encode()
-    yield "empty lines", f"\n\n{text}\n\n".encode() if not name.endswith(".md") else f"{text}\n\n".encode()
+    yield "empty lines", f"\n\n{text}\n\n".encode()
     for encoding in ("utf-16", "utf-16-le", "utf-16-be", *legacy(text)):
         yield encoding, text.replace("\n", "\r\n").encode(encoding)
     if name.endswith(".csv"):
@@ -37,6 +37,10 @@ def test_text_files(tmp_path, reader, name):
     right = read(reader, tmp_path / "plain", name, text.encode())
     for form, data in saved_forms(name, text):
         assert read(reader, tmp_path / f"Мои файлы {form}", name.upper(), data) == right, form
+
+
+def test_markdown_with_trailing_spaces(tmp_path):
+    assert read("documents", tmp_path / "a", "a.md", b"--- \ntitle: x \n--- \nTos. \n") == ["Tos."]
 
 
 def test_binary_files_under_other_names(tmp_path):

@@ -424,6 +424,16 @@ def test_a_wrong_file_is_refused(refused, write, name, content, cause):
     assert cause in refused(write(name, content))
 
 
+def test_a_wrong_value_in_a_well_formed_file_is_placed(refused, write):
+    codes = [{"code": "a", "display": "A"}, {"code": "b", "concept": [{"code": "c", "display": 5}]}]
+    system = write("a.json", json.dumps({"resourceType": "CodeSystem", "concept": codes}))
+    assert ".concept[1].concept[0] (c): it has a value" in refused(system)
+    graph = write("b.json", json.dumps({"graphs": [{"nodes": [{"id": "HP:1", "lbl": ["A"]}]}]}))
+    assert ".graphs[0].nodes[0] (HP:1): it has a value" in refused(graph)
+    wrong = RDF_XML.replace("<owl:Restriction/>", '<owl:Restriction rdf:about="a" rdf:nodeID="b"/>')
+    assert "line 6: not valid RDF/XML" in refused(write("a.owl", wrong))
+
+
 def test_xml_does_not_pull_in_other_files(refused, write):
     private = write("private.txt", "Zorvatek")
     source = RDF_XML.replace("]>", f'<!ENTITY other SYSTEM "{private.as_uri()}">]>').replace(

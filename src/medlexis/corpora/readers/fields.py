@@ -63,7 +63,8 @@ def _parse(data: bytes, list_allowed: bool = False) -> Any:
             lax = json.dumps(json.loads(data, strict=False), ensure_ascii=False)
             value = json.loads(lax.encode(errors="ignore"))
     except (ValueError, RecursionError) as error:
-        return f"it is not valid JSON ({getattr(error, 'msg', 'nested too deeply')}): correct it"
+        place = f" at line {error.lineno}" if list_allowed and hasattr(error, "lineno") else ""
+        return f"it is not valid JSON{place} ({getattr(error, 'msg', 'nested too deeply')}): correct it"
     return value if isinstance(value, dict) or (list_allowed and isinstance(value, list)) else _NO_OBJECT
 
 

@@ -9,7 +9,7 @@ from medlexis.core.decoding import decode
 from medlexis.corpora.readers.isolation import isolated
 from medlexis.corpora.readers.markup import html_paragraphs
 
-_FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A\s*--- *\n[\w-]+:.*?\n--- *\n", re.DOTALL)
 # Indented text is more often a quotation or a converter's doing than code.
 _PARSER = MarkdownIt().enable(["table", "strikethrough"]).disable("code")
 

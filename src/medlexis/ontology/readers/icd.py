@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from medlexis.ontology.readers.reading import Reading
 from medlexis.ontology.rows import Fact, Term
 
-_RANGE_AT_END = re.compile(r"\s*\([A-Z]\d\w(-[A-Z]\d\w)?\)$")
+_RANGE_AT_END = re.compile(r"\([A-Z]\d\w(-[A-Z]\d\w)?\)$")
 
 
 def _add(
@@ -40,24 +41,26 @@ def _level(code: str | None) -> str:
 def read_items(reading: Reading, root: Any) -> None:
     prefix = "ICD10CM" if "cm" in root.tag.lower() else "ICD10"
     lang = reading.default_language(otherwise="en")
+    # Looking anew among a parent's children for each of them would take quadratic time.
+    code_of = cache(lambda node: node.findtext("name"))
     for item in root.iter("item"):
-        code, title, parent = (
-            item.findtext("name"),
-            item.findtext("description"),
-            item.getparent().findtext("name"),
-        )
+        code, title, parent = code_of(item), item.findtext("description"), code_of(item.getparent())
         _add(reading, item, prefix, lang, code=code, title=title, level=item.get("type", ""), parent=parent)
 
 
 def read_tabular(reading: Reading, root: Any) -> None:
+    codes: dict[Any, str | None] = {}
+
     def code_of(node: Any) -> str | None:
-        return node.get("id") or node.findtext("name")
+        if node not in codes:
+            codes[node] = node.get("id") or node.findtext("name")
+        return codes[node]
 
     reading.version = root.findtext("version", reading.version)
     for node in root.iter("chapter", "section", "diag"):
         code, title = code_of(node), node.findtext("desc", "")
         if node.tag == "section" and code == node.findtext("diag/name"):
-            node.set("id", code_of(node.getparent()))
+            codes[node] = code_of(node.getparent())
             continue  # A block of one category is that category.
         _add(
             reading,

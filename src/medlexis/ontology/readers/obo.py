@@ -10,7 +10,7 @@ from medlexis.ontology.readers.reading import CUT_SHORT, MEND, Reading
 from medlexis.ontology.rows import Fact, Term
 
 _QUOTED = re.compile(r'"((?:[^"\\]++|\\.)*+)"\s*(?:(EXACT|BROAD|NARROW|RELATED)\b\s*)?([^\s\[{!]*)')
-_UNQUOTED = re.compile(r'(.*?)(?: \{ ?[\w:]+=(?:[^{}"]|"(?:[^"\\]|\\.)*+")*+\}){0,9}(?: !(?: .*)?)?')
+_UNQUOTED = re.compile(r'(.*?)(?: \{ ?[\w:]+=(?:[^{}"\\]|\\.|"(?:[^"\\]|\\.)*+")*+\}){0,9}(?: !(?: .*)?)?')
 _ESCAPE = re.compile(r"\\(.)")
 _TAG = re.compile(r"[\w-]+")
 _SYNONYMS = {"synonym": "related"} | {f"{s}_synonym": s for s in ("exact", "broad", "narrow", "related")}
