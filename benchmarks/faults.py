@@ -91,7 +91,7 @@ class Trial:
 
     def stop(self, share: float, number: int) -> float | None:
         """Signal a build at this share of its time. Returns how long it took to end, if it was running."""
-        build = self.start_afresh(process_group=0)
+        build = self.start_afresh(process_group=0 if number == signal.SIGINT else None)
         time.sleep(share * self.seconds)
         workers, signalled = psutil.Process(build.pid).children(), time.monotonic()
         # A terminal sends Ctrl-C to the workers too.
@@ -148,15 +148,15 @@ def _wait_for_end(processes: Iterable[psutil.Process]) -> None:
 def main(scratch: Path) -> None:
     from benchmarks.cleaning.data import corpus_files, records
 
-    texts = [record["text"] for record in islice(records(corpus_files("es/codiesp*")[0]), 1000)]
+    texts = [record["text"] for record in islice(records(corpus_files("es/codiesp*")[0]), 400)]
     warm = Trial(scratch / "warm", texts[:50], "clinical")  # Compiles the kernels.
     trials = [Trial(scratch / f"{domain}{n}", texts, domain, n) for n in (1, 2) for domain in _DOMAINS]
     remove(warm.disk)
     kinds = {
-        "process": (50, trials, lambda trial, share: trial.stop(share, signal.SIGKILL)),
-        "worker": (20, trials[2:], Trial.kill_worker),
-        "interrupt": (12, trials, lambda trial, share: trial.stop(share, signal.SIGINT)),
-        "disk": (50, trials[:2] * 4 + trials[2:], Trial.fill_disk),
+        "process": (35, trials, lambda trial, share: trial.stop(share, signal.SIGKILL)),
+        "worker": (15, trials[2:], Trial.kill_worker),
+        "interrupt": (8, trials, lambda trial, share: trial.stop(share, signal.SIGINT)),
+        "disk": (50, trials[:2] * 8 + trials[2:], Trial.fill_disk),
     }
 
     def row(kind: str) -> list[object]:

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 import medlexis
 from medlexis.cleaning import index
 from medlexis.corpora import shards
@@ -23,3 +25,31 @@ def test_a_huge_line_is_cut_between_sentences(tmp_path, monkeypatch):
     documents = list(medlexis.clean(tmp_path / "line.jsonl", out=tmp_path / "out", **SPANISH))
     assert [document.id for document in documents[:3]] == ["a", "a~2", "a~3"]
     assert [sentence for document in documents for sentence in document.sentences] == sentences
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("name", ["big.jsonl", "big.json", "big.txt"])
+def test_one_file_is_read_in_sections_to_the_same_documents(texts, tmp_path, monkeypatch, name, encoding):
+    lines = [
+        f"{text}\n" if "txt" in name else json.dumps({"text": text}, ensure_ascii=False) for text in texts
+    ]
+    (tmp_path / name).write_text("\n".join(lines), encoding=encoding, newline="\r\n")
+    options = {"blank_lines": True, "dedup": "off", **SPANISH}
+    whole = list(medlexis.clean(tmp_path / name, out=tmp_path / "whole", **options))
+    monkeypatch.setattr(shards, "SHARD_BYTES", 20_000)
+    assert list(medlexis.clean(tmp_path / name, out=tmp_path / "cut", **options)) == whole
+    assert len(list((tmp_path / "cut/.work/stages").glob("read-*"))) > 3
+
+
+def test_the_sections_of_one_note_are_one_patient(texts, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_BYTES", 20_000)
+    (tmp_path / "note.txt").write_text(
+        "\n".join(texts[:50] + [text[::-1] for text in texts]), encoding="utf-8"
+    )
+    notes = list(
+        medlexis.clean(
+            tmp_path / "note.txt", lang="es", domain="clinical", patient="document", out=tmp_path / "out"
+        )
+    )
+    assert len(notes) > 1
+    assert len({note.patient for note in notes}) == 1

@@ -1,9 +1,11 @@
 """Telling a file's format, opening archives, and handing each file to its reader."""
 
+import io
 import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
 from itertools import chain
@@ -22,6 +24,8 @@ from medlexis.core.decoding import (
     stream_of,
     wide_encoding,
 )
+from medlexis.core.errors import InputError
+from medlexis.core.fingerprints import read_blocks
 from medlexis.core.languages import language_facts
 from medlexis.core.tables import seekable
 from medlexis.corpora.inputs import Input, is_hidden, readable_name
@@ -63,6 +67,7 @@ _OPENINGS = {
     "jsonl": r'\s*\{\s*"[^"\n]+"\s*:',
 }
 _OPENING = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _OPENINGS.items()))
+_JSON_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{.*\}\s*\n\s*\{")
 _CONTROLS = re.compile("[\0-\x08\x0e-\x19]")
 # Readers of many records, and extractors of one document's text. Each is imported when first needed.
 _READERS = {
@@ -89,6 +94,19 @@ def read_input(file: Input, reading: Reading) -> Records:
             yield from _Unpacker(file, reading).read(file.name, stream, 0)
     except OSError as error:
         yield unreadable(file.name, error)
+
+
+def line_format(file: Input, reading: Reading) -> str | None:
+    """`jsonl` or `text`, if reading this file can start at any line."""
+    with suppress(OSError, InputError), file.path.open("rb") as stream:
+        head = stream.read(MB)
+        kind = _Unpacker(file, reading).format_of(file.name, head[:4096], 0)
+        packed = io.BufferedReader(io.BytesIO(head))
+        if open_bytes(packed) is packed and not wide_encoding(head):
+            return (
+                "text" if kind == "text" else "jsonl" if "json" in kind and _JSON_LINES.match(head) else None
+            )
+    return None
 
 
 def extract(found: Record | Unreadable, reading: Reading) -> Records:
@@ -127,8 +145,14 @@ class _Unpacker:
         if not depth:
             self._outermost = packed
         try:
+            if section := self._file.section:
+                stream = stream_of(read_blocks(self._file.path, section.start, section.end))
+                yield from self._read_file(
+                    File(name, section.format, stream, self._reading, section.first_line)
+                )
+                return
             head, stream = self._decompressed(packed, depth)
-            kind = self._format(name, head, depth)
+            kind = self.format_of(name, head, depth)
             if kind in _ARCHIVES:
                 yield from self._read_archive(name, kind, stream, depth)
             else:
@@ -168,7 +192,7 @@ class _Unpacker:
             raise
         yield from held
 
-    def _format(self, name: str, head: bytes, depth: int) -> str:
+    def format_of(self, name: str, head: bytes, depth: int) -> str:
         if not head:
             raise ReadError("empty", "the file is empty")
         suffix = plain_suffix(name)

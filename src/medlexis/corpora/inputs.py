@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from medlexis.core.decoding import decode
 from medlexis.core.errors import InputError
@@ -15,11 +16,21 @@ from medlexis.corpora.sources import GLOB_SIGNS, Source
 _LITTER = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
 
 
+class Section(NamedTuple):
+    """The whole lines between two of a file's bytes."""
+
+    start: int
+    end: int
+    first_line: int
+    format: str
+
+
 @dataclass(frozen=True, slots=True)
 class Input:
     path: Path
     name: str  # Relative to the folder that the user gave.
     named: bool = False  # Whether the user gave this very file.
+    section: Section | None = None
 
 
 def is_hidden(name: str) -> bool:

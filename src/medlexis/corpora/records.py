@@ -38,6 +38,7 @@ class File:
     format: str
     stream: BinaryIO  # Decompressed.
     reading: Reading
+    first_line: int = 1  # Later in a section of a file.
 
 
 @dataclass(slots=True)

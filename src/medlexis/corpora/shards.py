@@ -26,6 +26,7 @@ from medlexis.corpora.files import extract, read_input
 from medlexis.corpora.inputs import Input, find_inputs
 from medlexis.corpora.patients import check_patient_folders, keyed_hash, plain_identifier
 from medlexis.corpora.records import Reading, Record, Records, Unreadable
+from medlexis.corpora.sections import sections_of
 from medlexis.corpora.sources import CorpusSettings, ReaderOptions
 
 __all__ = ["READ", "ReadPlan", "Shard", "Unreadable", "read_shard"]
@@ -66,11 +67,9 @@ class ReadPlan:
                 private=corpus.domain == "clinical",
             )
             tasks = []
-            for batch in _batches(find_inputs(source, corpus.lang, private=reading.private)):
-                names, reads = (
-                    [(file.name, file.named) for file in batch],
-                    [Content.of(file.path) for file in batch],
-                )
+            for batch in _batches(find_inputs(source, corpus.lang, private=reading.private), reading):
+                names = [(file.name, file.named, file.section) for file in batch]
+                reads = [Content.of(file.path, *(file.section or ())[:2]) for file in batch]
                 folders = [file.path.parent.name for file in batch] if corpus.patient == "folder" else None
                 place = number if corpus.patient else 0
                 decisive = names, folders, reading, place
@@ -109,7 +108,7 @@ def _likely_size(file: Input) -> int:
     return _COST_OF_A_RECORD + size * (4 if file.name.lower().endswith((*COMPRESSED, ".zip", ".tgz")) else 1)
 
 
-def _batches(files: Iterable[Input]) -> Iterator[list[Input]]:
+def _batches(files: Iterable[Input], reading: Reading) -> Iterator[list[Input]]:
     batch: list[Input] = []
     room = SHARD_BYTES
     for file in files:
@@ -117,9 +116,13 @@ def _batches(files: Iterable[Input]) -> Iterator[list[Input]]:
         if batch and size > room:
             yield batch
             batch, room = [], SHARD_BYTES
-        batch.append(file)
-        room -= size
-    yield batch
+        if size > SHARD_BYTES:  # A section should fit one part, with the cost of its records.
+            yield from ([section] for section in sections_of(file, reading, SHARD_BYTES * 3 // 4))
+        else:
+            batch.append(file)
+            room -= size
+    if batch:
+        yield batch
 
 
 def _read_batch(out: Path, batch: list[Input], reading: Reading, source: int) -> None:

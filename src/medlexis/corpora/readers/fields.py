@@ -27,10 +27,12 @@ def read_json(file: File) -> Records:
     first = next(blocks)
     blocks = chain([first], blocks)
     opening = first.lstrip().partition(b"\n")[0].partition(b"\r")[0].strip()
-    if not (_ONE_VALUE.match(opening) or (file.format == "json" and isinstance(_parse(opening), str))):
+    is_one = _ONE_VALUE.match(opening) or (file.format == "json" and isinstance(_parse(opening), str))
+    if file.first_line > 1 or not is_one:
         lines = chain.from_iterable(block.splitlines() for block in blocks)
         return _records(
-            file, ((number, _parse(line)) for number, line in enumerate(lines, 1) if line.strip())
+            file,
+            ((number, _parse(line)) for number, line in enumerate(lines, file.first_line) if line.strip()),
         )
     value = _parse(whole(blocks), list_allowed=True)
     if isinstance(value, str):
