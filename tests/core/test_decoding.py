@@ -42,6 +42,8 @@ UNICODE = ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
         ("She’s had 5 µg at 38 °C – “twice”.", "cp1252", ["en"]),
         *((text, wide, ALL) for text in (RUSSIAN, SPANISH) for wide in UNICODE),
         (f"{RUSSIAN}\0{SPANISH}", "utf-8", ALL),
+        (f"{RUSSIAN}\0{RUSSIAN}\0", "cp1251", ALL),
+        (f"{SPANISH * 10}\0\0{SPANISH}", "cp1252", ALL),
     ],
 )
 def test_text_comes_back(text, encoding, languages):

@@ -23,7 +23,7 @@ _FREE_IN_MEMORY = 16 * MB
 EXPANSION_RATIO = 200
 
 _WIDE = re.compile(rb"\A(?:\xff\xfe|\xfe\xff)|\0")
-_UNICODE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_WIDE_ENCODINGS = ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # In Windows-1251, Windows-1252 and KOI8-R alike, this swaps small letters and capitals.
 _OTHER_CASE = bytes(code ^ 0x20 if code >= 0xC0 else code for code in range(256))
 
@@ -111,8 +111,8 @@ def declared_encoding(markup: bytes) -> str | None:
 
 def wide_encoding(head: bytes) -> str | None:
     """UTF-16 or UTF-32, with a byte order mark or without, if a text that starts so is in either."""
-    name = _WIDE.search(head, 0, 4096) and _likeliest(head, _UNICODE)
-    return name if name and name != "utf-8" else None
+    name = _WIDE.search(head, 0, 4096) and _likeliest(head, ["utf-8", "cp1252", *_WIDE_ENCODINGS])
+    return name if name in _WIDE_ENCODINGS else None
 
 
 def decode(data: bytes, languages: Sequence[str], declared: str | None = None) -> str:
