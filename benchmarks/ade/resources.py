@@ -82,26 +82,31 @@ def terms() -> Path:
     return out
 
 
-def corpus(lang: str) -> Path:
-    if not (out := FOLDER / lang / "corpus").exists():
+def corpus(lang: str, kind: str = "corpus") -> Path:
+    """Another kind has the clinical texts alone: under the privacy rules, if its name says `protected`."""
+    if not (out := FOLDER / lang / kind).exists():
         out.parent.mkdir(parents=True, exist_ok=True)
         # A text of a few words is in any document.
         texts = [json.dumps({"text": text}) for text in _gold_texts(lang) if len(text.split()) >= 8]
         (excluded := out.with_name("gold.jsonl")).write_text("\n".join(texts))
-        files = sorted((data_folder() / "corpora" / lang).glob("*.xz"))
+        files = sorted((data_folder() / "corpora" / lang).glob("*.xz" if kind == "corpus" else "clinical*"))
         files = [file for file in files if not any(name in file.name for name in _LEFT_OUT)]
-        medlexis.clean(files, lang=lang, domain="biomedical", exclude=[excluded], out=out)
+        rules = (
+            {"domain": "clinical", "patient": "document"} if "protected" in kind else {"domain": "biomedical"}
+        )
+        medlexis.clean(files, lang=lang, exclude=[excluded], out=out, **rules)
     return out
 
 
 def vectors(lang: str, kind: str = "word") -> Path:
-    """`word` and `bpe` are what `medlexis train` makes by default; `fasttext` is fastText's own."""
-    out = FOLDER / lang / kind / f"{'bpe' if kind == 'bpe' else 'word'}-skipgram-100-uncased"
-    if not out.exists():
+    """By `medlexis train`'s defaults: `word`, `bpe`, or words of a corpus of cases. Or `fasttext`'s own."""
+    units = "bpe" if kind == "bpe" else "word"
+    if not (out := FOLDER / lang / kind / f"{units}-skipgram-100-uncased").exists():
         if kind == "fasttext":
             _train_fasttext(lang, out)
         else:
-            medlexis.train(corpus(lang), kind=kind, threads=1, out=out.parent)
+            text = corpus(lang, f"{kind}-text" if "cases" in kind else "corpus")
+            medlexis.train(text, kind=units, threads=1, out=out.parent)
     return out
 
 

@@ -38,6 +38,10 @@ def test_the_demo_shows_three_languages_and_a_second_run_does_nothing(cli, tmp_p
     first = cli("demo", "--out", tmp_path)
     assert "es: asma  ru: астма" in first.out
     assert re.search("ibuprofeno → .*naproxeno", first.out)
+    assert re.search(
+        r"chills \(DEMO:\d+\), affirmed, with omeprazole\n  cough \(DEMO:\d+\), negated", first.out
+    )
+    assert "<mark" in (tmp_path / "events.html").read_text()
     times = {path: path.stat().st_mtime_ns for path in (tmp_path / "release").rglob("*")}
     assert "nothing was done" in cli("demo", "--out", tmp_path).err
     assert times == {path: path.stat().st_mtime_ns for path in (tmp_path / "release").rglob("*")}

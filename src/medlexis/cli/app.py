@@ -7,13 +7,39 @@ from typing import Annotated
 import typer
 
 from medlexis import __version__
-from medlexis.cli import audit, corpus, embeddings, evaluate, link, release, sharing, terms
+from medlexis.cli import (
+    audit,
+    corpus,
+    demo,
+    detect,
+    embeddings,
+    evaluate,
+    extract,
+    link,
+    release,
+    sharing,
+    tag,
+    terms,
+)
 from medlexis.core.errors import MedlexisError
 from medlexis.core.process import stop_on_signals, tune_process
 from medlexis.core.progress import show_progress
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (release, sharing, audit, corpus, embeddings, evaluate, terms, link):
+for module in (
+    demo,
+    release,
+    sharing,
+    audit,
+    corpus,
+    embeddings,
+    evaluate,
+    terms,
+    link,
+    tag,
+    detect,
+    extract,
+):
     app.add_typer(module.commands)
 
 

@@ -57,17 +57,16 @@ def build(
                 f"{name}\t" + (f"build\t{built.reasons[name]}" if name in built.reasons else "current")
             )
     elif "release" in built.steps:
-        _summarise(built, monotonic() - started)
+        summarise(built, monotonic() - started)
     else:
         for name, folder in built.steps.items():
             log.info(f"{folder} {'was built' if name in built.done else 'is up to date'}.")
         if only == "evaluate":
-            from medlexis.releases.scores import SIMILARITY
+            tables = sorted(built.steps["scores"].glob("*.tsv"))
+            typer.echo("\n".join(table.read_text(encoding="utf-8") for table in tables), nl=False)
 
-            typer.echo((built.steps["scores"] / SIMILARITY).read_text(encoding="utf-8"), nl=False)
 
-
-def _summarise(built: Any, seconds: float) -> None:
+def summarise(built: Any, seconds: float) -> None:
     manifest = built.manifest
     for lang, counts in manifest["languages"].items():
         log.info(f"  corpus {lang}: {counts['documents']:,} documents, {counts['sentences']:,} sentences")
@@ -81,26 +80,3 @@ def _summarise(built: Any, seconds: float) -> None:
     megabytes = sum(entry["bytes"] for entry in manifest["files"].values()) / 1e6
     outcome = f"was built in {seconds:.1f} s" if built.done else "is up to date; nothing was done"
     log.info(f"{built.folder} ({len(manifest['files'])} files, {megabytes:,.1f} MB) {outcome}.")
-
-
-@commands.command()
-def demo(out: Annotated[Path, Option(help="A folder for the sample and its release.")]) -> None:
-    """Build a small three-language release from a synthetic sample, offline, and show what it holds."""
-    from medlexis.ontology.store import TermTable
-    from medlexis.releases.demo.sample import write_sample
-
-    started = monotonic()
-    built = medlexis.build(write_sample(out / "synthetic-sample"), out=out / "release")
-    _summarise(built, monotonic() - started)
-    concepts: dict[str, dict[str, str]] = {}
-    for row in TermTable(built.folder / "terms").terms.to_pylist():
-        concepts.setdefault(row["concept_id"], {})[row["lang"]] = row["term"]
-    shown = {id: names for id, names in concepts.items() if names["en"] in ("asthma", "ibuprofen", "fever")}
-    typer.echo("\nTranslated terms (the sample is synthetic, and no medical advice):")
-    for id, names in shown.items():
-        typer.echo(f"  {id}  " + "  ".join(f"{lang}: {name}" for lang, name in names.items()))
-    typer.echo("\nNeighbours:")
-    for name, model in built.manifest["models"].items():
-        vectors = medlexis.load(built.folder / name)
-        for word in (names[model["languages"][0]] for names in shown.values()):
-            typer.echo(f"  {word} → {', '.join(neighbour for neighbour, _ in vectors.neighbours(word, 4))}")

@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate, groupby, islice
+from itertools import accumulate, dropwhile, groupby, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -117,7 +117,9 @@ def _file(path: Path, need: Need) -> Iterable[Example]:
         return _json(path, text, lines, need)
     if any(map(PASSAGE.fullmatch, head)):
         return _placed(path, read_pubtator(path, lines))
-    if 2 * sum(bool(_TAG.fullmatch(line.split()[-1])) for line in head if len(line.split()) > 1) > len(head):
+    if suffix in (".conll", ".bio", ".iob") or (
+        need == "spans" and any(_is_tagged(line.split()) for line in head)
+    ):
         return _conll(path, lines)
     if "\0" in text[:4096]:
         raise InputError(f"{path} is not text: give JSONL, a table, brat, PubTator or CoNLL")
@@ -220,9 +222,15 @@ def _tagged(name: str | int, tokens: list[Any], tags: Any) -> Example:
     return Example(name, " ".join(words), tuple(spans_of_tags(ranges, tags)))
 
 
+def _is_tagged(cells: list[str]) -> bool:
+    return len(cells) > 1 and bool(_TAG.fullmatch(cells[-1]))
+
+
 def _conll(path: Path, lines: list[str]) -> Iterator[Example]:
     """A token a line, first, with its tag last. An empty line ends a sentence."""
-    rows = [(number, line.split()) for number, line in enumerate(lines, 1)]
+    rows = dropwhile(
+        lambda row: not _is_tagged(row[1]), enumerate(map(str.split, lines), 1)
+    )  # Past a header.
     for filled, block in groupby(rows, lambda row: bool(row[1])):
         numbered = [
             (number, cells)

@@ -1,6 +1,7 @@
 """The vectors and terms that a tagger or a detector is built on, and carries in its own folder."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import Any, Self
 
 from medlexis.consumers.release import RELEASE, choose
 from medlexis.core.files import remove, write_json
-from medlexis.core.formats import MANIFEST
+from medlexis.core.formats import MANIFEST, Format, Manifest
 from medlexis.core.settings import Language, RecipePath, Settings
-from medlexis.core.workspace import WORK_FOLDER
+from medlexis.core.workspace import WORK_FOLDER, open_workspace
 from medlexis.embeddings.compact import compact
 from medlexis.embeddings.store import MODEL
 from medlexis.embeddings.vectors import Vectors, load
@@ -53,6 +54,16 @@ class Resources:
             name: folder / name for name in (_VECTORS, _TERMS) if f"{name}/{MANIFEST}" in manifest["files"]
         }
         return cls.of(Sources.of(lang=manifest["lang"], **held))
+
+    def publish(self, out: Path, stored_as: Format, write: Callable[[Path, Self], Manifest]) -> None:
+        """Save a model with copies of these. `write(folder, copies)` trains it, and returns its facts."""
+
+        def whole(folder: Path) -> Manifest:
+            # Its features are words of the labelled text.
+            return {"lang": self.lang, "redistributable": False} | write(folder, self.carry_into(folder))
+
+        with open_workspace(out / WORK_FOLDER) as workspace:
+            workspace.publish(out, stored_as, stored_as.kind, whole)
 
     def carry_into(self, folder: Path) -> Self:
         """Copy them into a model's folder, the vectors in 8 bits. Train on the copies that this returns."""

@@ -7,19 +7,17 @@ import json
 import re
 import zipfile
 from collections.abc import Iterator
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-
-from jinja2 import Environment, StrictUndefined
 
 from medlexis import __version__
 from medlexis.core.errors import InputError, MedlexisError
 from medlexis.core.files import write_json
 from medlexis.core.fingerprints import file_digest
 from medlexis.core.formats import CHECKSUMS, MANIFEST, read_manifest
+from medlexis.core.templates import render
 from medlexis.core.tokeniser import Tokeniser
 from medlexis.core.workspace import WORK_FOLDER, changed_files
 from medlexis.corpora.store import Corpus
@@ -38,7 +36,7 @@ RESULT, REPORT = "audit.json", "audit.md"
 _LATER = (RESULT, REPORT, MANIFEST, CHECKSUMS)
 _DESCRIPTIONS = re.compile(
     r"README\.md|CITATION\.cff|recipe\.toml|plots/[a-z-]+\.svg"
-    r"|scores/(similarity\.tsv|manifest\.json)|terms/(report\.md|manifest\.json)"
+    r"|scores/(similarity\.tsv|tasks\.tsv|manifest\.json)|terms/(report\.md|manifest\.json)"
 )
 _LONGEST_DESCRIPTION = 1 << 24
 
@@ -199,8 +197,7 @@ def audit(release: str | PathLike[str], *, corpus: str | PathLike[str]) -> Audit
 
 def report(result: Audit) -> str:
     """For a data protection officer, in Markdown."""
-    environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    return environment.from_string((files(__package__) / REPORT).read_text(encoding="utf-8")).render(result)
+    return render(__package__, REPORT, **result)
 
 
 def write_audit(folder: Path, result: Audit) -> None:

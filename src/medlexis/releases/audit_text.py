@@ -41,7 +41,15 @@ def authored_text(recipe: Path) -> str:
         values = tomllib.loads(recipe.read_text(encoding="utf-8"))
         stated = [
             values.get(key)
-            for key in (*About.model_fields, "similarity", "ontology", "cleaning", "embeddings")
+            for key in (
+                *About.model_fields,
+                "similarity",
+                "tagging",
+                "detection",
+                "ontology",
+                "cleaning",
+                "embeddings",
+            )
         ]
         stated += [source.get(key) for source in values["corpus"]["sources"] for key in ("licence", "credit")]
         return " ".join(_strings(stated))

@@ -1,15 +1,13 @@
 """The model card, its plots and the citation file, all made from the release's own facts and vectors."""
 
-import re
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import yaml
-from jinja2 import Environment, StrictUndefined
 
 from medlexis import __version__
 from medlexis.core.formats import Manifest
+from medlexis.core.templates import render
 from medlexis.core.tokeniser import TOKEN_PATTERNS
 from medlexis.embeddings.vectors import load
 from medlexis.releases.plots import Bar, bar_chart, word_map
@@ -17,25 +15,17 @@ from medlexis.releases.plots import Bar, bar_chart, word_map
 
 def write_card(folder: Path, facts: Manifest) -> None:
     plots = _plots(folder, facts)
-    environment = Environment(
-        undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
-    )
-    environment.filters |= {"count": "{:,}".format, "text": _as_text}
-    template = environment.from_string((files(__package__) / "card.md").read_text(encoding="utf-8"))
     splits = dict.fromkeys(model["tokeniser"]["split"] for model in facts["models"].values())
     patterns = {split: TOKEN_PATTERNS[split].pattern for split in splits}
     contents = {f"plots/{name}.svg": svg for name, svg in plots.items()} | {
-        "README.md": template.render(facts, plots=plots, patterns=patterns, medlexis=__version__),
+        "README.md": render(
+            __package__, "card.md", **facts, plots=plots, patterns=patterns, medlexis=__version__
+        ),
         "CITATION.cff": yaml.safe_dump(_citation(facts), allow_unicode=True, sort_keys=False),
     }
     (folder / "plots").mkdir()
     for name, content in contents.items():
         (folder / name).write_bytes(content.encode())
-
-
-def _as_text(value: Any) -> str:
-    """On one line, and with no meaning in Markdown or HTML."""
-    return re.sub(r"[\\`*_\[\]<>|#&]", r"\\\g<0>", " ".join(str(value).split()))
 
 
 def _plots(folder: Path, facts: Manifest) -> dict[str, str]:

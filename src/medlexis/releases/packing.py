@@ -81,7 +81,7 @@ def _facts(recipe: Recipe, corpus: Corpus, parts: dict[str, Manifest]) -> Manife
         "preferred": {axis: getattr(usual, axis)[0] for axis in AXES},
         "terms": terms and {key: terms[key] for key in ("languages", "sources", "redistributable")},
         "encoder": "encoder" in parts,
-        "similarity": parts.get("scores", {}).get("similarity", []),
+        **{table: parts.get("scores", {}).get(table, []) for table in ("similarity", "tasks")},
         "not_redistributable": [name for name, each in parts.items() if each.get("redistributable") is False],
     }
 

@@ -9,8 +9,10 @@ from typing import Any
 
 from medlexis.cleaning.pipeline import clean_corpus
 from medlexis.core.errors import InputError, UsageError
+from medlexis.core.files import write_json
 from medlexis.core.fingerprints import Content, fingerprint
 from medlexis.core.tasks import Runner
+from medlexis.core.workspace import WORK_FOLDER
 from medlexis.corpora.inputs import find_inputs
 from medlexis.corpora.sources import Source
 from medlexis.corpora.store import Corpus
@@ -19,8 +21,9 @@ from medlexis.embeddings.memory import available_threads
 from medlexis.embeddings.settings import Machine
 from medlexis.ontology.discovery import find_files
 from medlexis.ontology.pipeline import build_terms
+from medlexis.releases.gold import GoldSet, LabelledSet
 from medlexis.releases.packing import pack
-from medlexis.releases.recipe import GoldSet, Recipe
+from medlexis.releases.recipe import Recipe
 from medlexis.releases.scores import score
 from medlexis.releases.steps import Step
 
@@ -41,10 +44,11 @@ class Plan:
         if only == "terms" and not self._terms:
             raise UsageError("the recipe has no term sources: give it an `ontology`, or add --terms")
         if only == "evaluate" and not self._gold:
-            raise UsageError("the recipe has no gold set in its languages: give it a [[similarity]] table")
+            raise UsageError("the recipe has no gold set in its languages: add [[similarity]] or [[tagging]]")
         if only in ("terms", "corpus"):
             return self._terms if only == "terms" else [self._corpus]
-        parts = [*(self._terms if only == "release" else self._taught), self._corpus, *self._models]
+        needs_terms = only == "release" or self._taught or (only == "evaluate" and self._scored_terms)
+        parts = [*(self._terms if needs_terms else ()), self._corpus, *self._models]
         parts += self._scores if only != "embeddings" else []
         parts += [self._encoder] if only == "release" and self.recipe.has_encoder else []
         return [*parts, self._release(parts)] if only == "release" else parts
@@ -84,7 +88,18 @@ class Plan:
         settings = corpus.model_dump(mode="json", exclude=_SOURCES_BY_CONTENT)
         settings |= {"sources": fingerprint(settings["sources"])} if is_private else {}
         settings |= cleaning.model_dump(mode="json", exclude={"exclude"})
-        make = partial(clean_corpus, corpus, cleaning, runner=self.runner)
+        # Vectors that had seen the texts that they are scored on would score too well.
+        scored = [{"text": text} for gold in self._labelled for text in gold.texts_to_exclude()]
+        settings |= {"texts to score on": fingerprint(scored)} if scored else {}
+
+        def make(out: Path) -> bool:
+            excluded = [self.work / WORK_FOLDER / "scored.json"] if scored else []
+            for path in excluded:
+                write_json(path, scored)
+            return clean_corpus(
+                corpus, cleaning.but(exclude=[*cleaning.exclude, *excluded]), out, runner=self.runner
+            )
+
         return self._step("corpus", make, settings=settings, inputs=inputs)
 
     @property
@@ -135,20 +150,37 @@ class Plan:
         return self._step("encoder", make, settings={}, after=[*self._terms, *models])
 
     @cached_property
-    def _gold(self) -> list[GoldSet]:
-        return [gold for gold in self.recipe.similarity if gold.lang in self.recipe.corpus.lang]
+    def _gold(self) -> list[GoldSet | LabelledSet]:
+        named = (*self.recipe.similarity, *self.recipe.tagging, *self.recipe.detection)
+        return [gold for gold in named if gold.lang in self.recipe.corpus.lang]
+
+    @cached_property
+    def _labelled(self) -> list[LabelledSet]:
+        return [gold for gold in self._gold if isinstance(gold, LabelledSet)]
+
+    @property
+    def _scored_terms(self) -> list[Step]:
+        return self._terms if self._labelled else []
 
     @property
     def _scores(self) -> list[Step]:
         if not self._gold:
             return []
-        for gold in self._gold:
-            if gold.path and not gold.path.is_file():
-                raise InputError(f"{gold.path} is not a file: check the path of the gold set '{gold.name}'")
-        make = partial(score, {step.name: step.folder for step in self._models}, self._gold)
-        settings = {"similarity": [gold.model_dump(exclude={"path"}) for gold in self._gold]}
-        inputs = partial(_digests, [(gold.name, gold.path) for gold in self._gold if gold.path])
-        return [self._step("scores", make, settings=settings, inputs=inputs, after=self._models)]
+        files = [(gold.name, gold.path) for gold in self._gold if isinstance(gold, GoldSet) and gold.path]
+        for name, path in files:
+            if not path.is_file():
+                raise InputError(f"{path} is not a file: check the path of the gold set '{name}'")
+        labelled = {f"{gold.name} ({gold.task})": gold.digest() for gold in self._labelled}
+        terms = next((step.folder for step in self._scored_terms), None)
+        return [
+            self._step(
+                "scores",
+                partial(score, {step.name: step.folder for step in self._models}, terms, self._gold),
+                settings={"gold": [gold.model_dump(exclude={"path", "train", "dev"}) for gold in self._gold]},
+                inputs=lambda: _digests(files) | labelled,
+                after=[*self._models, *self._scored_terms],
+            )
+        ]
 
     def _release(self, parts: list[Step]) -> Step:
         make = partial(pack, self.recipe, {step.name: step.folder for step in parts}, self.work)

@@ -1,37 +1,20 @@
 """What a file in releases/ holds. Each section is inline, or the name of a file that holds it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from medlexis.cleaning.settings import CleaningSettings
 from medlexis.core.compute import Compute
-from medlexis.core.settings import Language, OneOrMore, RecipePath, Settings
-from medlexis.corpora.downloads import fetch, shown_url
-from medlexis.corpora.sources import CorpusSettings, Download
+from medlexis.core.settings import OneOrMore
+from medlexis.corpora.downloads import shown_url
+from medlexis.corpora.sources import CorpusSettings
 from medlexis.embeddings.convert import check_target
 from medlexis.embeddings.settings import EmbeddingSettings
 from medlexis.ontology.settings import TermSettings
 from medlexis.releases.about import About
-
-
-class GoldSet(Settings):
-    """Rated pairs of terms, on which the models of one language are scored."""
-
-    name: Annotated[str, Field(pattern=r"^[^\t\r\n]+$")]
-    lang: Language
-    path: RecipePath | None = None
-    download: Download | None = None
-
-    @model_validator(mode="after")
-    def _has_one_place(self) -> Self:
-        if bool(self.path) == bool(self.download):
-            raise ValueError(f"give the gold set '{self.name}' either a `path` or a `download`")
-        return self
-
-    def file(self) -> Path:
-        return self.path or fetch(cast(Download, self.download))[0]
+from medlexis.releases.gold import DetectionSet, GoldSet, TaggingSet
 
 
 def _target(name: str) -> str:
@@ -47,6 +30,8 @@ class Recipe(About):
     # What the term encoder learns from. A biomedical release with terms has one unless this says `none`.
     encoder: Literal["terms", "vectors", "none"] | None = None
     similarity: tuple[GoldSet, ...] = ()
+    tagging: tuple[TaggingSet, ...] = ()
+    detection: tuple[DetectionSet, ...] = ()
     # Each model is written in those that can hold it. A fastText .bin is 8 MB a dimension, so it is opt-in.
     formats: OneOrMore[Annotated[str, AfterValidator(_target)]] = ("word2vec", "bpemb")
     include_corpus: bool = False
@@ -97,6 +82,6 @@ def _located(value: Any, hide: bool, key: str = "") -> Any:
         return {name: _located(each, hide, name) for name, each in value.items()}
     if isinstance(value, list):
         return [_located(each, hide, key) for each in value]
-    if key in ("path", "paths", "exclude"):
+    if key in ("path", "paths", "exclude", "train", "dev"):
         return _WITHHELD if hide else Path(value).name
     return shown_url(value) if key == "url" else value

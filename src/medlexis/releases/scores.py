@@ -1,33 +1,49 @@
 """A release's scores on the gold sets that its recipe names."""
 
+import csv
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from medlexis.core.files import remove
 from medlexis.core.fingerprints import file_digest, fingerprint
-from medlexis.core.formats import Format, Manifest
+from medlexis.core.formats import Format, Manifest, read_manifest
 from medlexis.core.workspace import WORK_FOLDER, open_workspace
-from medlexis.embeddings.store import MODEL, write_lines
-from medlexis.evaluation.similarity import Similarity, evaluate_similarity
-from medlexis.releases.recipe import GoldSet
+from medlexis.embeddings.store import MODEL
+from medlexis.evaluation.similarity import evaluate_similarity
+from medlexis.releases.gold import GoldSet, LabelledSet
 
 SCORES = Format("scores", 1, made_by="build")
-SIMILARITY = "similarity.tsv"
+Row = dict[str, Any]
 
 
-def score(models: dict[str, Path], gold_sets: list[GoldSet], out: Path) -> bool:
-    """False if `out` already held these very scores."""
+def score(
+    models: dict[str, Path], terms: Path | None, gold_sets: Sequence[GoldSet | LabelledSet], out: Path
+) -> bool:
+    """Write `similarity.tsv` and `tasks.tsv`. False if `out` already held these very scores."""
     manifests = {name: MODEL.open(folder) for name, folder in models.items()}
-    key = fingerprint(manifests, [(gold.name, gold.lang, file_digest(gold.file())) for gold in gold_sets])
+    pairs = [gold for gold in gold_sets if isinstance(gold, GoldSet)]
+    tasks = [gold for gold in gold_sets if isinstance(gold, LabelledSet)]
+    key = fingerprint(
+        manifests,
+        [(gold.name, gold.lang, file_digest(gold.file())) for gold in pairs],
+        [(gold.name, gold.lang, gold.task, gold.digest(), terms and read_manifest(terms)) for gold in tasks],
+    )
+
+    def of(lang: str) -> dict[str, Path]:
+        return {name: models[name] for name, manifest in manifests.items() if lang in manifest["languages"]}
 
     def write(folder: Path) -> Manifest:
-        rows = []
-        for gold in gold_sets:
-            names = [name for name, manifest in manifests.items() if gold.lang in manifest["languages"]]
-            results = evaluate_similarity([models[name] for name in names], [gold.file()])
-            rows += [_row(name, gold, result) for name, result in zip(names, results, strict=True)]
-        lines = [list(rows[0]), *(row.values() for row in rows)]
-        write_lines(folder / SIMILARITY, ("\t".join(map(str, line)) for line in lines))
-        return {"similarity": rows}
+        tables = {
+            "similarity": [row for gold in pairs for row in _similarity(gold, of(gold.lang))],
+            "tasks": [row for gold in tasks for row in _task(gold, of(gold.lang), terms, folder / "trial")],
+        }
+        for name, rows in tables.items():
+            if rows:
+                with (folder / f"{name}.tsv").open("w", encoding="utf-8", newline="") as file:
+                    table = [rows[0].keys(), *(row.values() for row in rows)]
+                    csv.writer(file, delimiter="\t", lineterminator="\n").writerows(table)
+        return tables
 
     with open_workspace(out / WORK_FOLDER) as workspace:
         if stale := not workspace.is_current(out, key):
@@ -35,9 +51,28 @@ def score(models: dict[str, Path], gold_sets: list[GoldSet], out: Path) -> bool:
     return stale
 
 
-def _row(model: str, gold: GoldSet, result: Similarity) -> dict[str, Any]:
-    return {"model": model, "gold": gold.name, "pairs": result.pairs, "scored": result.scored} | {
-        f"{measure}{end}": round(value, 3)
-        for measure in ("pearson", "spearman")
-        for end, value in zip(("", "_low", "_high"), getattr(result, measure), strict=True)
-    }
+def _similarity(gold: GoldSet, models: dict[str, Path]) -> Iterator[Row]:
+    for model, result in zip(models, evaluate_similarity(list(models.values()), [gold.file()]), strict=True):
+        yield {"model": model, "gold": gold.name, "pairs": result.pairs, "scored": result.scored} | {
+            f"{measure}{end}": round(value, 3)
+            for measure in ("pearson", "spearman")
+            for end, value in zip(("", "_low", "_high"), getattr(result, measure), strict=True)
+        }
+
+
+def _task(gold: LabelledSet, models: dict[str, Path], terms: Path | None, trial: Path) -> Iterator[Row]:
+    """What is trained knows words of the labelled text, so it stays out of the release."""
+    from medlexis.consumers.detection.training import train_detector
+    from medlexis.consumers.tagging.training import train_tagger
+    from medlexis.evaluation.detection import evaluate_detector
+    from medlexis.evaluation.tagging import evaluate_tagger
+
+    for model, vectors in models.items():
+        options: dict[str, Any] = {"out": trial, "lang": gold.lang, "vectors": vectors, "terms": terms}
+        if gold.task == "tagging":
+            result = evaluate_tagger(train_tagger(gold.train, **options), gold.dev)[0]
+        else:
+            result = evaluate_detector(train_detector(gold.train, **options), gold.dev)
+        remove(trial)
+        measures = {name: round(getattr(result, name), 1) for name in result._fields[2:]}
+        yield {"model": model, "gold": gold.name, "task": gold.task} | measures

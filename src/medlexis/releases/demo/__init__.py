@@ -1,1 +1,1 @@
-"""A small three-language release from a synthetic sample, built offline."""
+"""A small synthetic sample in three languages, and the recipe that builds a release from it."""

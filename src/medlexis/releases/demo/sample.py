@@ -7,8 +7,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from medlexis.releases.demo.posts import labelled_posts
+
 LANGUAGES = ("en", "es", "ru")
 _DOCUMENTS_A_TOPIC, _SENTENCES_A_DOCUMENT = 100, 5
+_POSTS, _DEV_POSTS = 360, 60
 _BABELON_HEADER = (
     "subject_id\tpredicate_id\tsource_language\tsource_value\t"
     "translation_language\ttranslation_value\ttranslation_status"
@@ -18,11 +21,13 @@ _BABELON_HEADER = (
 def write_sample(folder: Path) -> Path:
     """Returns the recipe that builds a release from the sample."""
     sample = tomllib.loads((files(__package__) / "sample.toml").read_text(encoding="utf-8"))
-    concepts = [names for topic in sample["topics"] for role in topic.values() for names in role]
+    concepts = [
+        (role, *names) for topic in sample["topics"] for role, each in topic.items() for names in each
+    ]
     obo = ["format-version: 1.2", "ontology: demo", "remark: Synthetic terms for the medlexis demo."]
     babelon = [_BABELON_HEADER]
-    for number, (english, *translations) in enumerate(concepts, 1):
-        obo += ["", "[Term]", f"id: DEMO:{number:04d}", f"name: {english}"]
+    for number, (role, english, *translations) in enumerate(concepts, 1):
+        obo += ["", "[Term]", f"id: DEMO:{number:04d}", f"name: {english}", f"namespace: {role}"]
         for lang, name in zip(LANGUAGES[1:], translations, strict=True):
             babelon.append(f"DEMO:{number:04d}\trdfs:label\ten\t{english}\t{lang}\t{name}\tOFFICIAL")
     recipe = (files(__package__) / "recipe.toml").read_text(encoding="utf-8").splitlines()
@@ -32,6 +37,14 @@ def write_sample(folder: Path) -> Path:
         "demo.babelon.tsv": babelon,
         "recipe.toml": recipe,
     }
+    for column, lang in enumerate(LANGUAGES):
+        posts = [
+            json.dumps(post, ensure_ascii=False) for post in labelled_posts(sample, lang, column, _POSTS)
+        ]
+        contents |= {
+            f"posts-{lang}-train.jsonl": posts[_DEV_POSTS:],
+            f"posts-{lang}-dev.jsonl": posts[:_DEV_POSTS],
+        }
     folder.mkdir(parents=True, exist_ok=True)
     for name, lines in contents.items():
         (folder / name).write_text("\n".join([*lines, ""]), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The chain from text to coded adverse events."""

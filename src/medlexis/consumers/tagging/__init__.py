@@ -1,0 +1,1 @@
+"""Finding spans: a CRF over a release's vectors and terms, or over a neural encoder."""

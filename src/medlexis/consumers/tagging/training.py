@@ -1,0 +1,68 @@
+"""Training a tagger."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import NonNegativeInt, PositiveInt, model_validator
+from safetensors.numpy import save_file
+
+from medlexis.consumers.labelled import Example, Texts, read_examples
+from medlexis.consumers.resources import Resources, Sources
+from medlexis.consumers.tagging.features import Describer
+from medlexis.consumers.tagging.lessons import Lessons
+from medlexis.consumers.tagging.lexicon import build_lexicon
+from medlexis.consumers.tagging.tagger import LEXICON, NEURAL, TAGGER, WINDOW, Tagger
+from medlexis.consumers.tagging.window import WindowModel
+from medlexis.core.errors import UsageError, suggest
+from medlexis.core.files import Location
+from medlexis.core.formats import Manifest
+from medlexis.core.settings import OneOrMore, Settings
+
+
+class TaggerSettings(Settings):
+    labels: OneOrMore[str] | None = None  # By default, all.
+    neural: bool = False
+    transformer: str | None = None
+    epochs: PositiveInt | None = None  # Of the neural part.
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _epochs_are_neural(self) -> "TaggerSettings":
+        if self.epochs and not (self.neural or self.transformer):
+            raise ValueError("only a neural tagger takes `epochs`: add --neural, or leave it out")
+        return self
+
+
+def train_tagger(data: Texts, *, out: Location, **options: Any) -> Tagger:
+    """Train on texts with spans, save the tagger, and open it. Options are those of `medlexis tag train`."""
+    sources, settings = Sources.taken_from(options), TaggerSettings.of(**options)
+    if is_neural := settings.neural or bool(settings.transformer):
+        from medlexis.consumers.tagging.neural import (
+            NeuralModel,
+        )  # Without torch, this fails before any work.
+    examples = _with_labels(read_examples(data, "spans"), settings.labels)
+
+    def write(folder: Path, resources: Resources) -> Manifest:
+        lexicon = build_lexicon(resources.terms) if resources.terms else {}
+        lessons, neural = Lessons.of(examples, Describer(resources, lexicon)), None
+        if is_neural:
+            model = NeuralModel.trained(lessons, settings.transformer, settings.epochs, settings.seed)
+            neural = model.save(folder / NEURAL)
+        save_file(lexicon, folder / LEXICON)
+        save_file(WindowModel.trained(lessons, settings.seed).weights, folder / WINDOW)
+        return {"labels": lessons.labels, "knows_all_labels": not settings.labels, "neural": neural}
+
+    Resources.of(sources).publish(Path(out), TAGGER, write)
+    return Tagger.load(out)
+
+
+def _with_labels(examples: list[Example], labels: tuple[str, ...] | None) -> list[Example]:
+    if not labels:
+        return examples
+    known = sorted({span.label for example in examples for span in example.spans or ()})
+    for label in set(labels).difference(known):
+        raise UsageError(f"no span has the label '{label}': {suggest(label, known)}")
+    return [
+        example._replace(spans=tuple(span for span in example.spans or () if span.label in labels))
+        for example in examples
+    ]

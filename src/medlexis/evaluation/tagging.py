@@ -1,0 +1,43 @@
+"""Scoring a tagger. A span is right only if both its ends and its label are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from medlexis.consumers.labelled import Example, Texts, read_examples
+from medlexis.consumers.tagging.tagger import Tagger
+from medlexis.core.errors import InputError
+from medlexis.core.files import Location
+from medlexis.evaluation.intervals import Score, score
+
+ALL = "all"
+
+
+def span_counts(
+    gold: Sequence[Example], found: Sequence[Sequence[tuple]], labels: Sequence[str]
+) -> np.ndarray:
+    """For each text: the spans with these labels that were found, found wrongly, and missed."""
+    counts = []
+    for example, spans in zip(gold, found, strict=True):
+        right, given = (
+            {span[:3] for span in each if span[2] in labels} for each in (example.spans or (), spans)
+        )
+        counts.append((len(right & given), len(given - right), len(right - given)))
+    return np.array(counts)
+
+
+def evaluate_tagger(tagger: Tagger | Location, gold: Texts) -> list[Score]:
+    """Over all spans, and then by label. Labels that `--labels` left out of training are not scored."""
+    tagger = tagger if isinstance(tagger, Tagger) else Tagger.load(tagger)
+    examples = read_examples(gold, "spans")
+    marked = {span.label for example in examples for span in example.spans or ()}
+    if marked.isdisjoint(tagger.labels):
+        raise InputError(
+            f"no gold span has a label of the tagger ({', '.join(tagger.labels)}): give other texts"
+        )
+    labels = sorted(marked.union(tagger.labels)) if tagger.knows_all_labels else tagger.labels
+    found = tagger.tag_all(example.text for example in examples)
+    return [
+        score(ALL, span_counts(examples, found, labels)),
+        *(score(label, span_counts(examples, found, [label])) for label in labels),
+    ]

@@ -1,0 +1,107 @@
+import json
+
+import lxml.html
+import pytest
+
+import medlexis
+
+POSTS = [
+    "Tomo omeprazol cada mañana por mi gastritis. Las pastillas me dieron fiebre, pero no tuve tos.",
+    "No he tenido tos con naproxeno.",
+    "Con ibuprofeno noté fiebre y quizás disnea también. Desde que empecé con enalapril tengo tos a diario.",
+    "Tras 6 días con omeprazol apareció fiebre. Tras 9 días con omeprazol apareció fiebre.",
+    "",
+]
+
+
+@pytest.fixture(scope="module")
+def models(sample):
+    return {"detector": sample / "detector", "tagger": sample / "tagger"}
+
+
+def events(report):
+    return [
+        (
+            [report["drugs"][at]["text"] for at in event["drugs"]],
+            event["text"],
+            event["assertion"],
+            event["concept_id"],
+        )
+        for event in report["events"]
+    ]
+
+
+def test_the_chain_gives_coded_events_with_their_drugs(sample, models):
+    ids = {
+        row["term"]: row["concept_id"]
+        for row in medlexis.TermTable(sample / "release/terms").terms.to_pylist()
+    }
+    reports = medlexis.extract(POSTS, **models)
+    assert [report["label"] for report in reports] == [1, 0, 1, 1, 0]
+    assert reports[0]["sentences"][0]["start"] == POSTS[0].index("Las")
+    assert reports[0]["drugs"][0]["concept_id"] == ids["omeprazol"]
+    assert events(reports[0]) == [
+        (["omeprazol"], "fiebre", "affirmed", ids["fiebre"]),
+        (["omeprazol"], "tos", "negated", ids["tos"]),
+    ]
+    assert events(reports[2]) == [
+        (["ibuprofeno"], "fiebre", "affirmed", ids["fiebre"]),
+        (["ibuprofeno"], "disnea", "speculated", ids["disnea"]),
+        (["enalapril"], "tos", "affirmed", ids["tos"]),
+    ]
+    assert events(reports[1]) == []
+
+
+def test_the_page_counts_texts_and_keeps_their_markup_as_text(cli, models, jsonl, tmp_path):
+    markup = '<script>alert("x")</script>'
+    texts = jsonl(*({"id": markup, "text": f"{post}\n{markup}"} for post in POSTS))
+    options = [part for name, folder in models.items() for part in (f"--{name}", folder)]
+    out = cli("extract", texts, *options, "--html", tmp_path / "page.html").out
+    assert list(map(json.loads, out.splitlines())) == medlexis.extract(texts, **models)
+    page = lxml.html.fromstring((tmp_path / "page.html").read_text("utf-8"))
+    rows = [[cell.text.strip() for cell in row.findall("td")] for row in page.iter("tr")][1:]
+    assert rows[0] == ["omeprazol", "fiebre", "2", "0", "0"] and rows[-1] == [
+        "omeprazol",
+        "tos",
+        "0",
+        "0",
+        "1",
+    ]
+    assert not page.xpath("//script") and page.xpath("//h3")[0].text == markup
+    shown = page.xpath("//p[@class='text']")[0]
+    assert [mark.text for mark in shown.iter("mark")] == ["omeprazol ", "fiebre ", "tos "]
+    assert shown.text_content().endswith(f".\n{markup}")
+
+
+def test_a_drug_that_the_table_lacks_gets_no_other_concept(models):
+    [report] = medlexis.extract(["Desde que empecé con gastritil tengo tos a diario."], **models)
+    assert [(drug["text"], drug["concept_id"]) for drug in report["drugs"]] == [("gastritil", None)]
+
+
+def test_drugs_come_from_the_term_table_if_the_tagger_has_none(sample, tmp_path):
+    options = {"lang": "es", "release": sample / "release", "labels": "ADR"}
+    medlexis.train_tagger(sample / "posts-es-train.jsonl", out=tmp_path, **options)
+    [report] = medlexis.extract(POSTS[:1], detector=sample / "detector", tagger=tmp_path)
+    assert events(report)[0][:2] == (["omeprazol"], "fiebre")
+
+
+@pytest.mark.parametrize(
+    ("lang", "labels", "cause"),
+    [
+        ("en", "AB", "the detector is for es"),
+        ("es", "AB", "--event-labels some of A, B"),
+        ("es", "AA", "--terms"),
+    ],
+)
+def test_models_that_do_not_fit_are_refused(sample, tmp_path, lang, labels, cause):
+    spans = [[0, 1, labels[0]], [2, 3, labels[1]]]
+    medlexis.train_tagger([{"text": "a b", "spans": spans}], out=tmp_path, lang=lang)
+    with pytest.raises(medlexis.MedlexisError, match=cause):
+        medlexis.extract(POSTS, detector=sample / "detector", tagger=tmp_path)
+
+
+def test_the_page_never_replaces_a_file_that_is_no_page(models, jsonl):
+    texts = jsonl({"text": POSTS[0]})
+    with pytest.raises(medlexis.MedlexisError, match="name must end in"):
+        medlexis.extract(texts, html=texts, **models)
+    assert json.loads(texts.read_text())["text"] == POSTS[0]
