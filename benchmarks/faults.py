@@ -148,7 +148,7 @@ def _wait_for_end(processes: Iterable[psutil.Process]) -> None:
 def main(scratch: Path) -> None:
     from benchmarks.cleaning.data import corpus_files, records
 
-    texts = [record["text"] for record in islice(records(corpus_files("es/codiesp*")[0]), 400)]
+    texts = [record["text"] for record in islice(records(corpus_files("es/clinical-codiesp")[0]), 400)]
     warm = Trial(scratch / "warm", texts[:50], "clinical")  # Compiles the kernels.
     trials = [Trial(scratch / f"{domain}{n}", texts, domain, n) for n in (1, 2) for domain in _DOMAINS]
     remove(warm.disk)

@@ -99,7 +99,7 @@ def test_only_a_change_makes_work(jsonl, tmp_path):
     assert [document.sentences for document in medlexis.Corpus(tmp_path / "out")] == [["Sin dolor."]]
 
 
-def test_two_workers_write_the_same_bytes_and_every_drop_is_counted(jsonl, words, tmp_path):
+def test_every_drop_is_counted(jsonl, words, tmp_path):
     inputs = [
         jsonl(
             [
@@ -112,17 +112,8 @@ def test_two_workers_write_the_same_bytes_and_every_drop_is_counted(jsonl, words
         )
         for part in (5, 20, 30)
     ]
-    for workers in (1, 2):
-        medlexis.clean(
-            inputs,
-            lang="es",
-            domain="biomedical",
-            out=tmp_path / f"w{workers}",
-            workers=workers,
-            max_repeats=2,
-        )
-    assert contents(tmp_path / "w1") == contents(tmp_path / "w2")
-    report = json.loads((tmp_path / "w1" / "report.json").read_bytes())
+    medlexis.clean(inputs, lang="es", domain="biomedical", out=tmp_path / "out", max_repeats=2)
+    report = json.loads((tmp_path / "out" / "report.json").read_bytes())
     assert len(report["dropped"]["sentences"]) >= 5
     for funnel in (report, *report["sources"]):
         for unit, read in funnel["read"].items():

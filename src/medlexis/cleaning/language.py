@@ -41,10 +41,10 @@ def _model() -> list[np.ndarray]:
         user_cache_path("medlexis") / f"languages-{fingerprint(__version__, version('py3langid'), LANGUAGES)}"
     )
     with suppress(OSError, ValueError, EOFError):
-        return [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _ARRAYS]
+        # Read, not mapped: NumPy's own memory has huge pages, which suit a walk at random.
+        return [np.load(folder / f"{name}.npy") for name in _ARRAYS]
     arrays = _unpack_model()
     for name, array in zip(_ARRAYS, arrays, strict=True):
-        array.flags.writeable = False  # As a mapped one is, so that one compiled kernel serves both.
         with suppress(OSError), atomic(folder / f"{name}.npy") as draft:
             save_array(draft, array)
     return arrays
@@ -91,6 +91,15 @@ def _add_costs(
     return totals
 
 
+@kernel
+def _sum_rows(costs: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    totals = np.zeros((groups[-1] + 1, _COUNT), np.int64)
+    for row, group in enumerate(groups):
+        for lang in range(_COUNT):
+            totals[group, lang] += costs[row, lang]
+    return totals
+
+
 def _costs(lowered: pa.LargeStringArray) -> np.ndarray:
     """What the start of each text costs in each language."""
     return _add_costs(*utf8_of(lowered), *_model())
@@ -117,11 +126,11 @@ def identify_languages(
     sampled = np.minimum(1, _SAMPLE_BYTES / np.maximum(shapes.letters, 1))
     shapes = shapes._replace(letters=shapes.letters * sampled, latin=shapes.latin * sampled)
     first = np.diff(owners, prepend=-1) > 0
-    starts = np.flatnonzero(first)
-    whole_costs = np.add.reduceat(costs, starts, dtype=np.int64)
+    starts, documents = np.flatnonzero(first), np.cumsum(first) - 1
+    whole_costs = _sum_rows(costs, documents)
     whole_shapes = Shapes(*(np.add.reduceat(counts, starts) for counts in shapes))
     main, _ = _choose(whole_costs, whole_shapes, expected=columns[whole_costs[:, columns].argmin(1)])
-    own, differs = _choose(costs, shapes, expected=main[np.cumsum(first) - 1])
+    own, differs = _choose(costs, shapes, expected=main[documents])
 
     # Inside a passage in another language, an unclear sentence goes with its neighbours.
     rows = np.arange(len(own))

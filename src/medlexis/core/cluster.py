@@ -20,6 +20,7 @@ from medlexis.core.tasks import Call
 from medlexis.core.worker import DASK_CONFIG, LOOPBACK, LocalWorkers
 
 _SECONDS_TO_CONNECT = _SECONDS_TO_SPEAK = 10
+_LOGGERS = ("distributed", "distributed.client", "distributed.gc", "tornado.application", "asyncio")
 _GONE = "the scheduler has gone: start it, and run this again to resume"
 
 
@@ -36,7 +37,7 @@ class Cluster:
         import distributed
 
         stack.enter_context(dask.config.set(DASK_CONFIG))
-        for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio")):
+        for logger in map(logging.getLogger, _LOGGERS):
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL + 1)  # Its faults reach the user as our errors.
         if compute.scheduler:
@@ -89,7 +90,7 @@ class Cluster:
 
     def run(self, calls: Sequence[Call], witness: Path) -> Iterator[int]:
         terms = Terms.of(witness, one_machine=self._private and not self._compute.encrypted_storage)
-        if self._private and not all(address.startswith("tls://") for address in self._addresses()):
+        if not all(address.startswith("tls://") for address in self._addresses()) and self._private:
             raise RunError("clinical text goes to workers only over TLS: stop those that use plain TCP")
         names = [f"medlexis-{uuid4().hex}" for _ in calls]
         numbers = {name: number for number, name in enumerate(names)}

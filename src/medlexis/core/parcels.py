@@ -1,5 +1,6 @@
 """How a call travels to a worker, and what the worker checks before it runs it."""
 
+import os
 import pickle
 import socket
 import traceback
@@ -47,7 +48,7 @@ def perform(call: bytes, version: str, witness: str, host: str | None) -> Except
                 f"a worker on {here} would read clinical text through shared storage: if that is encrypted "
                 "in transit, say `encrypted_storage = true` in the --compute file; otherwise use --workers"
             )
-        if not Path(witness).exists():
+        if not os.access(witness, os.F_OK):
             raise RunError(
                 f"a worker on {here} does not see {Path(witness).parents[1]}: put --out on storage that "
                 "all workers reach at the same path, as the same user"

@@ -30,7 +30,7 @@ class Runner:
 
     def run(self, calls: Sequence[Call], witness: Path) -> Generator[int, None, None]:
         """The numbers of the calls, as they end. Workers must see the file `witness`."""
-        if not self.compute.is_remote and min(self.compute.workers or 1, len(calls)) < 2:
+        if not (self._cluster or self.compute.is_remote or min(self.compute.workers or 1, len(calls)) > 1):
             for number, call in enumerate(calls):
                 call()
                 yield number

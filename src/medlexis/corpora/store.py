@@ -31,7 +31,13 @@ def part_name(number: int) -> str:
 
 
 def write_part(path: Path, table: pa.Table) -> None:
-    pq.write_table(table.cast(SCHEMA), path, compression="zstd", use_dictionary=["source", "lang"])
+    pq.write_table(
+        table.cast(SCHEMA),
+        path,
+        compression="zstd",
+        use_dictionary=["source", "lang"],
+        write_statistics=["source", "lang"],
+    )
 
 
 def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:

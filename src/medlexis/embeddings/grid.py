@@ -98,7 +98,8 @@ def train_grid(
     repeatable = machine.device == "cpu" and (machine.threads or available_threads()) == 1
     machine = machine.but(threads=1) if repeatable else machine
     inputs = [shard.key for shard in text.shards], text.languages
-    keys = {model: fingerprint(_TRAIN.version, inputs, model, repeatable) for model in models}
+    versions = [stage.version for stage in (MERGED_CHUNKS, STREAM, _TRAIN)]
+    keys = {model: fingerprint(versions, inputs, model, repeatable) for model in models}
     with open_workspace(out / WORK_FOLDER, runner) as workspace, _leaving_no_clinical_text(text, workspace):
         stale = [model for model in models if not workspace.is_current(out / model.name, keys[model])]
         for model in stale:
