@@ -75,6 +75,10 @@ def cut(path):
     path.write_bytes(path.read_bytes()[:-9])
 
 
+def respell(path):
+    path.write_bytes(path.read_bytes().replace(b'"medlexis":', b'"medlexir":'))
+
+
 def newer(path):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"version": 99}))
 
@@ -87,6 +91,7 @@ def newer(path):
         (cut, False, ("damaged", "changed")),
         (os.remove, False, ("missing",)),
         (cut, True, ("no valid manifest",)),
+        (respell, True, ("damaged", "changed")),
         (newer, True, ("upgrade medlexis",)),
     ],
 )

@@ -10,6 +10,7 @@ import pytest
 from medlexis import Linker, Mention, train
 from medlexis.consumers.linking.encoder import Encoder
 from medlexis.consumers.linking.mentions import read_mentions
+from medlexis.core.formats import sealed
 
 BIONNE = """document_id\ttext\tentity_type\tspans\tUMLS_CUI
 d1\tAS\tdisease\t17-19\t6
@@ -184,7 +185,7 @@ def test_corpus_vectors_teach_words_that_no_term_has(cli, terms, write, tmp_path
     queasy, nausea, fever = Encoder.load(tmp_path / "e").embed(["queasy", "nausea", "fever"])
     assert queasy @ nausea > queasy @ fever + 0.2
     manifest = model / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"biomedical"', '"clinical"'))
+    manifest.write_text(json.dumps(sealed(json.loads(manifest.read_text()) | {"domain": "clinical"})))
     assert (
         "clinical text"
         in cli("train-encoder", terms, "--vectors", model, "--out", tmp_path / "e", status=2).err

@@ -9,6 +9,7 @@ import pytest
 import medlexis
 from medlexis.core.errors import MedlexisError
 from medlexis.core.files import files_under
+from medlexis.core.formats import sealed
 from medlexis.embeddings.ngrams import Ngrams
 from medlexis.releases.audit import require_passing_audit
 
@@ -48,8 +49,8 @@ def reseal(release):
         manifest["files"] = {
             n: {"bytes": len(d), "sha256": hashlib.sha256(d).hexdigest()} for n, d in data.items()
         }
-        if manifest != json.loads(path.read_bytes()):
-            path.write_text(json.dumps(manifest))
+        if sealed(manifest) != json.loads(path.read_bytes()):
+            path.write_text(json.dumps(sealed(manifest)))
     sums = (
         f"{hashlib.sha256((release / n).read_bytes()).hexdigest()}  {n}\n" for n in [*names, "manifest.json"]
     )

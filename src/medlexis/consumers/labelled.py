@@ -139,8 +139,8 @@ def _json(path: Path, text: str, lines: list[str], need: Need) -> Iterator[Examp
         try:
             value = json.loads(line, strict=False) if line.strip() else []
         except (ValueError, RecursionError) as error:
-            place, cause = number + getattr(error, "lineno", 1) - 1, getattr(error, "msg", "too deep or long")
-            raise InputError(f"{path}, line {place}: not valid JSON ({cause}): correct it") from None
+            at, cause = number + getattr(error, "lineno", 1) - 1, getattr(error, "msg", "too deep or long")
+            raise InputError(f"{path}, line {at}: not valid JSON ({cause}): correct it") from None
         for at, fields in enumerate(value if isinstance(value, list) else [value], number):
             place = f"{path}, {'record' if is_one_value else 'line'} {at}"
             if not isinstance(fields, dict):

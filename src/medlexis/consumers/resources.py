@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from medlexis.consumers.release import RELEASE, choose
 from medlexis.core.files import remove, write_json
-from medlexis.core.formats import MANIFEST, Format, Manifest
+from medlexis.core.formats import MANIFEST, Format, Manifest, sealed
 from medlexis.core.settings import Language, RecipePath, Settings
 from medlexis.core.workspace import WORK_FOLDER, open_workspace
 from medlexis.embeddings.compact import compact
@@ -74,7 +74,7 @@ class Resources:
             files = {
                 name: each for name, each in self.terms.manifest["files"].items() if name.endswith(".parquet")
             }
-            write_json(folder / _TERMS / MANIFEST, self.terms.manifest | {"files": files})
+            write_json(folder / _TERMS / MANIFEST, sealed(self.terms.manifest | {"files": files}))
             for name in files:
                 shutil.copyfile(self.terms.folder / name, folder / _TERMS / name)
         return type(self)(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -39,6 +40,12 @@ def read_manifest(folder: Path) -> Manifest | None:
 def _stays_inside(name: str) -> bool:
     path = PurePosixPath(name)
     return not path.is_absolute() and ".." not in path.parts and not {"\\", "\0"} & set(name)
+
+
+def sealed(manifest: Manifest) -> Manifest:
+    """With a checksum of its own facts, as they read back from JSON."""
+    facts = json.loads(json.dumps({key: value for key, value in manifest.items() if key != "crc"}))
+    return manifest | {"crc": zlib.crc32(json.dumps(facts).encode())}
 
 
 def cache_root() -> Path:
@@ -103,6 +110,8 @@ class Format:
             )
         if manifest.get("unfinished"):
             raise InputError(f"{folder} was left unfinished: run `medlexis {self.made_by}` again")
+        if "crc" in manifest and manifest != sealed(manifest):
+            raise InputError(f"{folder / MANIFEST} is damaged or was edited: copy it again, or {remake}")
         for name, entry in manifest["files"].items():
             if not _is_sound(folder / name, entry, read_large):
                 raise InputError(f"{folder / name} is missing or damaged: copy it again, or {remake}")

@@ -16,7 +16,7 @@ from medlexis import __version__
 from medlexis.core.errors import MedlexisError, RunError
 from medlexis.core.files import atomic, draft_in, files_under, flush, remove, remove_drafts, write_json
 from medlexis.core.fingerprints import file_digest, fingerprint
-from medlexis.core.formats import CHECKSUMS, MANIFEST, Format, Manifest, read_manifest
+from medlexis.core.formats import CHECKSUMS, MANIFEST, Format, Manifest, read_manifest, sealed
 from medlexis.core.progress import progress
 from medlexis.core.stages import SEALS, Task
 from medlexis.core.tasks import Runner
@@ -98,7 +98,7 @@ class Workspace:
                 name: {"bytes": (draft / name).stat().st_size, "sha256": file_digest(draft / name)}
                 for name in files_under(draft)
             }
-            write_json(draft / MANIFEST, manifest)
+            write_json(draft / MANIFEST, manifest := sealed(manifest))
             names = list(manifest["files"])
             if stored_as.checksums:
                 (draft / CHECKSUMS).write_bytes(_checksums(draft, manifest))

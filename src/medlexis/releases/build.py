@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from medlexis.consumers.release import RELEASE
 from medlexis.core.compute import Compute
 from medlexis.core.errors import UsageError
 from medlexis.core.files import Location, as_paths
@@ -19,7 +20,7 @@ from medlexis.ontology.settings import TermSettings
 from medlexis.releases.plan import Plan
 from medlexis.releases.recipe import Recipe
 from medlexis.releases.steps import Journal
-from medlexis.releases.store import RELEASE, WORK, beside
+from medlexis.releases.store import WORK, beside
 
 _RECIPE_OPTIONS = ("formats", "include_corpus", "licence")
 

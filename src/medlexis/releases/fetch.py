@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 from urllib.parse import quote
 
+from medlexis.consumers.release import RELEASE
 from medlexis.core.decoding import RECORD_LIMIT, LimitError, check_expansion, check_zip_method
 from medlexis.core.errors import InputError, MedlexisError
 from medlexis.core.files import Location, atomic, remove, write_json
@@ -21,7 +22,6 @@ from medlexis.core.workspace import changed_files
 from medlexis.corpora import downloads
 from medlexis.corpora.sources import Download
 from medlexis.releases.archives import groups
-from medlexis.releases.store import RELEASE
 from medlexis.releases.verify import verify
 from medlexis.releases.zenodo import parse_record
 

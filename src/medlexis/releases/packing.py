@@ -5,6 +5,7 @@ from pathlib import Path
 
 import tomli_w
 
+from medlexis.consumers.release import RELEASE
 from medlexis.core.errors import MedlexisError
 from medlexis.core.files import remove
 from medlexis.core.fingerprints import fingerprint
@@ -18,7 +19,6 @@ from medlexis.releases.audit import REPORT, audit_files, write_audit
 from medlexis.releases.card import write_card
 from medlexis.releases.loading import AXES
 from medlexis.releases.recipe import Recipe
-from medlexis.releases.store import RELEASE
 
 # Raise this when the same parts give another release, as after a change to the card.
 _VERSION = 1

@@ -151,7 +151,11 @@ class Plan:
 
     @cached_property
     def _gold(self) -> list[GoldSet | LabelledSet]:
-        named = (*self.recipe.similarity, *self.recipe.tagging, *self.recipe.detection)
+        named: tuple[GoldSet | LabelledSet, ...] = (
+            *self.recipe.similarity,
+            *self.recipe.tagging,
+            *self.recipe.detection,
+        )
         return [gold for gold in named if gold.lang in self.recipe.corpus.lang]
 
     @cached_property

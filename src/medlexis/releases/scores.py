@@ -41,7 +41,7 @@ def score(
         for name, rows in tables.items():
             if rows:
                 with (folder / f"{name}.tsv").open("w", encoding="utf-8", newline="") as file:
-                    table = [rows[0].keys(), *(row.values() for row in rows)]
+                    table = [list(rows[0]), *(list(row.values()) for row in rows)]
                     csv.writer(file, delimiter="\t", lineterminator="\n").writerows(table)
         return tables
 

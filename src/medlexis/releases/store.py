@@ -1,10 +1,7 @@
-"""The stored release: `models/<language>/<model>/`, `terms/`, `encoder/`, a card and checksums."""
+"""The folders and files that lie beside a release."""
 
 from pathlib import Path
 
-from medlexis.core.formats import Format
-
-RELEASE = Format("release", 1, made_by="build", checksums=True)
 WORK, UPLOADS = "{}.work", ".{}.uploads.json"
 
 

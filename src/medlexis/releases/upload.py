@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from medlexis.consumers.release import RELEASE
 from medlexis.core.errors import MedlexisError, UsageError
 from medlexis.core.fingerprints import file_digest
 from medlexis.core.formats import MANIFEST, Manifest
@@ -16,7 +17,7 @@ from medlexis.core.workspace import WORK_FOLDER, open_workspace
 from medlexis.releases.about import Authors, SpdxId
 from medlexis.releases.archives import MOST_FILES, Asset, assets
 from medlexis.releases.deposit import Deposit, Parcel
-from medlexis.releases.store import RELEASE, UPLOADS, WORK, beside
+from medlexis.releases.store import UPLOADS, WORK, beside
 from medlexis.releases.verify import verify
 from medlexis.releases.zenodo import LIVE, SANDBOX, Zenodo, check_server, parse_record, server_address
 

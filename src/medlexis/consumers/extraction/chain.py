@@ -69,7 +69,8 @@ class Extractor:
             self._event_labels = others
         if not self._event_labels:
             raise UsageError(f"say which labels are events: give --event-labels some of {', '.join(labels)}")
-        if not (terms := terms or (self.tagger.resources.terms and self.tagger.resources.terms.folder)):
+        carried = self.tagger.resources.terms
+        if not (terms := terms or (carried.folder if carried else None)):
             raise UsageError("the tagger has no term table to take concepts from: give --terms")
         self._drug_concepts = drug_concepts(open_terms(terms))
         self.linker = Linker(terms, train, top=_CANDIDATES, min_score=0)

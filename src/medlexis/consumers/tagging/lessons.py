@@ -48,7 +48,8 @@ class Lessons:
         """The starts and ends of each batch's sentences. A span holds two sentences together."""
         bounds = self.features.tokens.sentences
         bounds = bounds[~crf.goes_on(np.append(self.tags, 0)[bounds])]
-        sizes, batches = np.diff(bounds), []
+        sizes = np.diff(bounds)
+        batches: list[tuple[np.ndarray, np.ndarray]] = []
         while epochs > 0 or len(batches) < fewest:
             order, epochs = random.permutation(len(sizes)), epochs - 1
             if by_length:

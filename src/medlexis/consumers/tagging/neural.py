@@ -20,7 +20,7 @@ _HEAD_RATE, _FACT_RATE, _TRANSITION_RATE = 0.003, 0.01, 0.02
 _TOKENS_AT_ONCE = 2000
 
 
-class NeuralModel(torch.nn.Module):  # type: ignore[name-defined]
+class NeuralModel(torch.nn.Module):
     """`shape` has the number of `labels`, and the `transformer`'s name or else the vectors' `dim`."""
 
     def __init__(self, shape: dict[str, Any], source: str | None) -> None:
