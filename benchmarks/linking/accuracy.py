@@ -1,13 +1,20 @@
 """Accuracy on the dev splits, with the defaults, and what each kind of pretraining adds."""
 
+import zlib
+from collections import defaultdict
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
+
 import medlexis
-from benchmarks.harness import data_folder, print_table
-from benchmarks.linking.sets import FOLDER, SETS, GoldSet, built
+from benchmarks.harness import print_table
+from benchmarks.linking.release import release_encoder
+from benchmarks.linking.sets import FOLDER, SETS, GoldSet
 from medlexis.consumers.linking import building, training
+from medlexis.consumers.linking.mentions import words_key
 from medlexis.evaluation.normalisation import LinkingScores
+from medlexis.ontology.store import TermTable
 
 
 def scores(name: str, gold: GoldSet, encoder: Path | None = None) -> dict[str, LinkingScores]:
@@ -29,7 +36,7 @@ HEADER = ("Set", "Mentions", "Coverage", "Acc@1", "Acc@5", "MRR", "Unseen mentio
 
 def accuracy(*names: str) -> None:
     def rows(name: str) -> list[object]:
-        gold, encoder = SETS[name](False), None
+        gold, encoder = SETS[name](), None
         if name.startswith("bionne"):  # As from a release, which holds its encoder.
             medlexis.train_encoder(gold.table(name), out=(encoder := FOLDER / "bionne-encoder"))
         return row(name, scores(name, gold, encoder))
@@ -41,25 +48,46 @@ def pretraining(*names: str) -> None:
     """The same linkers, with no training on the table's synonyms and translations."""
 
     def rows(name: str) -> list[object]:
-        gold = SETS[name](False)
+        gold = SETS[name]()
         with patch.object(training, "_TABLE_EPOCHS", 0), patch.object(building, "_VERSION", "no pretraining"):
             return row(f"{name}, no pretraining", scores(name, gold))
 
     print_table(HEADER, map(rows, names or ("ncbi", "icd-ru", "bionne-en")))
 
 
-def open_encoder(*names: str) -> None:
-    """Starting from one encoder of HPO, the Disease Ontology and ICD-10 in three languages."""
-    files = (
-        "hpo/hp.obo",
-        "hpo/hp-es.babelon.tsv",
-        "doid/doid-2016-09-01.obo",
-        "icd10/en/icd_10_v2019.xml",
-        "icd10/es/es.po",
-        "icd10/ru/1.2.643.5.1.13.13.11.1005_2.27.csv",
-        "icd10/en/icd10cm-tabular-April-1-2026.xml",
+def release(*names: str) -> None:
+    """Starting from a release's encoder. It has seen ICD-10's translations, so those sets are left out."""
+    encoder, names = release_encoder(), names or ("ncbi", "codiesp", "cadec", "rudrec", "ruccon", "gsc")
+    print_table(HEADER, (row(name, scores(name, SETS[name](), encoder)) for name in names))
+
+
+def gsc_halves() -> None:
+    """Only the even half was read in tuning. `Ceiling` lacks the mentions that name only other concepts."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    gold = SETS["gsc"]()
+    table = TermTable(gold.table("gsc"))
+    terms, ids = (table.terms[column].to_pylist() for column in ("term", "concept_id"))
+    live = {alt: row["concept_id"] for row in table.concepts.to_pylist() for alt in row["alt_ids"]}
+    named = defaultdict(set)
+    for term, concept in zip(map(words_key, terms), ids, strict=True):
+        named[term].add(concept)
+    tfidf = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), dtype=np.float32)
+    vectors = tfidf.fit_transform(terms).T
+
+    def half(name: str, remainders: tuple[int, ...]) -> list[object]:
+        dev = [each for each in gold.dev if zlib.crc32(each.document_id.encode()) % 2 in remainders]
+        texts = [words_key(each.text) for each in dev]
+        labels = [live.get(each.concepts[0], each.concepts[0]) for each in dev]
+        nearest = (tfidf.transform(texts) @ vectors).toarray().round(5).argmax(axis=1)
+        shares = (
+            np.mean([label in named.get(text, {label}) for text, label in zip(texts, labels, strict=True)]),
+            np.mean([ids[at] == label for at, label in zip(nearest, labels, strict=True)]),
+            *(scores("gsc", gold._replace(dev=dev), each)["all"].acc1 for each in (None, release_encoder())),
+        )
+        return [name, len(dev), *(f"{100 * share:.1f}" for share in shares)]
+
+    print_table(
+        ("Documents", "Mentions", "Ceiling", "TF-IDF", "medlexis", "From a release"),
+        (half(*each) for each in (("even", (0,)), ("odd", (1,)), ("all", (0, 1)))),
     )
-    table = built("open", *(data_folder() / f"ontologies/{name}.xz" for name in files))
-    medlexis.train_encoder(table, out=(encoder := FOLDER / "encoder"))
-    names = names or ("codiesp", "cadec", "rudrec", "ruccon")
-    print_table(HEADER, (row(name, scores(name, SETS[name](False), encoder)) for name in names))

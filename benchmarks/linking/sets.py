@@ -1,6 +1,6 @@
 """The gold sets, each as a dictionary with training and dev mentions.
 
-`inner` splits hold out a part of train, and are the only ones that defaults are tuned on.
+Defaults are tuned only on folds of the training mentions (see tuning.py).
 """
 
 import csv
@@ -21,14 +21,13 @@ from benchmarks.harness import SCRATCH, data_folder
 from medlexis.consumers.linking.mentions import Mention, read_mentions, words_key
 from medlexis.ontology.pipeline import build_terms
 from medlexis.ontology.settings import TermSettings
-from medlexis.ontology.store import TermTable
 
 FOLDER = SCRATCH / "linking"
-Names = list[tuple[str, str, str]]
+Names = list[tuple[str, ...]]
 
 
 class GoldSet(NamedTuple):
-    """`names` has a concept, a term and a language in each row. `lang` narrows the index."""
+    """`names` has a concept, a term, a language and any parents in a row. `lang` narrows the index."""
 
     names: Names | Path
     train: list[Mention]
@@ -40,7 +39,8 @@ class GoldSet(NamedTuple):
         if not isinstance(source, Path):
             FOLDER.mkdir(parents=True, exist_ok=True)
             with (source := FOLDER / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows([("concept_id", "term", "lang"), *self.names])
+                header = ("concept_id", "term", "lang", "parents")[: len(self.names[0])]
+                csv.writer(file).writerows([header, *self.names])
         return built(name, source)
 
 
@@ -57,10 +57,6 @@ def split(mentions: list[Mention], fold: int) -> tuple[list[Mention], list[Menti
     return tuple(
         [each for each in mentions if held(each.document_id, fold) == side] for side in (False, True)
     )
-
-
-def splits(train: list[Mention], dev: list[Mention], inner: bool) -> tuple[list[Mention], list[Mention]]:
-    return split(train, 1) if inner else (train, dev)
 
 
 def gold(name: str) -> Path:
@@ -84,11 +80,11 @@ def train_only(train: list[Mention], dev: list[Mention]) -> GoldSet:
     return GoldSet([(each.concepts[0], each.text, "ru") for each in train], train, dev)
 
 
-def ncbi(inner: bool) -> GoldSet:
+def ncbi() -> GoldSet:
     train, dev = (
         read_mentions(gold(f"ner/ncbi-disease/NCBI{part}set_corpus.txt.xz")) for part in ("train", "develop")
     )
-    return GoldSet(data_folder() / "ontologies/mesh/medic_06Jul2012.txt.xz", *splits(train, dev, inner))
+    return GoldSet(data_folder() / "ontologies/mesh/medic_06Jul2012.txt.xz", train, dev)
 
 
 @cache
@@ -109,7 +105,7 @@ def icd_titles(lang: str) -> dict[str, str]:
     return {codes[key]: title for key, title in entries if key in codes}
 
 
-def codiesp(inner: bool) -> GoldSet:
+def codiesp() -> GoldSet:
     def cut(code: str) -> str:
         return "CIE:" + code.upper().replace(".", "")[:4]
 
@@ -125,10 +121,10 @@ def codiesp(inner: bool) -> GoldSet:
         for part in ("train", "dev")
     )
     names = [(cut(code), title, "es") for code, title in icd_titles("es").items()]
-    return GoldSet(names, *splits(train, dev, inner))
+    return GoldSet(names, train, dev)
 
 
-def cadec(inner: bool) -> GoldSet:
+def cadec() -> GoldSet:
     files, mentions = archive("ade/cadec/cadec-v2.tar.xz"), []
     for name in sorted(name for name in files if "/sct/" in name):
         adverse = set(re.findall(r"(?m)^(T\d+)\tADR ", files[name.replace("/sct/", "/original/")]))
@@ -136,10 +132,10 @@ def cadec(inner: bool) -> GoldSet:
             if row[0][1:] in adverse and len(codes := re.findall(r"(\d{6,})\s*\|", "\t".join(row[1:]))) == 1:
                 mentions.append(Mention(row[-1], (f"SCT:{codes[0]}",), Path(name).stem))
     rows = (line.split("\t") for line in gold("ade/cadec/concepts.tsv").read_text().splitlines()[1:])
-    return GoldSet([(f"SCT:{code}", name, "en") for code, name in rows], *splits(*split(mentions, 0), inner))
+    return GoldSet([(f"SCT:{code}", name, "en") for code, name in rows], *split(mentions, 0))
 
 
-def rudrec(inner: bool) -> GoldSet:
+def rudrec() -> GoldSet:
     train, dev = (
         [
             Mention(each["entity_text"], (f"CUI:{each['concept_id']}",), row["file_name"])
@@ -150,27 +146,16 @@ def rudrec(inner: bool) -> GoldSet:
         ]
         for part in ("train", "dev")
     )
-    return train_only(*splits(train, dev, inner))
+    return train_only(train, dev)
 
 
-def ruccon(inner: bool) -> GoldSet:
+def ruccon() -> GoldSet:
     rows = (line.split("||") for line in lines("normalization/ruccon/train.concept.xz"))
     mentions = [Mention(row[3], (f"CUI:{row[4]}",), words_key(row[3])) for row in rows]
-    return train_only(*splits(*split(mentions, 0), inner))
+    return train_only(*split(mentions, 0))
 
 
-def hpo_names() -> Names:
-    table = TermTable(built("hp", data_folder() / "ontologies/hpo/hp.obo.xz"))
-    return [(row["concept_id"], row["term"], "en") for row in table.terms.to_pylist()]
-
-
-def gsc(inner: bool) -> GoldSet:
-    """It has no training split, so its inner one holds out synonyms of HPO."""
-    if inner:
-        names = hpo_names()
-        out = {at for at in range(1, len(names)) if names[at][0] == names[at - 1][0] and at % 23 == 0}
-        dev = [Mention(names[at][1], names[at][:1]) for at in sorted(out)]
-        return GoldSet([name for at, name in enumerate(names) if at not in out], [], dev)
+def gsc() -> GoldSet:
     dev = []
     for block in gold("normalization/hpo-gsc-plus/GSCplus_dev_gold.tsv").read_text().strip().split("\n\n"):
         name, text, *rows = block.strip().split("\n")
@@ -179,24 +164,13 @@ def gsc(inner: bool) -> GoldSet:
     return GoldSet(data_folder() / "ontologies/hpo/hp.obo.xz", [], dev)
 
 
-def mixed_hpo() -> GoldSet:
-    """For tuning only: a third of the concepts is in English, a third in Spanish, and a third in both."""
-    english = gsc(inner=True)
-    table = TermTable(built("hp-es", data_folder() / "ontologies/hpo/hp-es.babelon.tsv.xz"))
-    spanish = [
-        (row["concept_id"], row["term"], "es") for row in table.terms.to_pylist() if row["lang"] == "es"
-    ]
-    names = [name for name in english.names + spanish if int(name[0][3:]) % 3 != ("en", "es").index(name[2])]
-    return english._replace(names=names)
-
-
-def icd(lang: str, inner: bool) -> GoldSet:
+def icd(lang: str, fold: int = 0) -> GoldSet:
     """The held categories' translations are in no table, and so in no training."""
     titles = {each: icd_titles(each) for each in ("en", "es", "ru")}
     codes = sorted(
         filter(re.compile(r"[A-Z]\d\d\.\d").fullmatch, set.intersection(*map(set, titles.values())))
     )
-    asked = {code for code in codes if held(code[:3], int(inner))}
+    asked = {code for code in codes if held(code[:3], fold)}
     names = [
         (f"ICD10:{code}", titles[each][code], each)
         for code in codes
@@ -208,7 +182,7 @@ def icd(lang: str, inner: bool) -> GoldSet:
     )
 
 
-def bionne(lang: str, inner: bool) -> GoldSet:
+def bionne(lang: str) -> GoldSet:
     texts = FOLDER / "bionne-texts"
     if not texts.exists():
         with tarfile.open(gold("normalization/bionne-l/texts.tar.xz")) as files:
@@ -218,10 +192,10 @@ def bionne(lang: str, inner: bool) -> GoldSet:
         for part in ("train", "dev")
     )
     rows = (line.split("\t") for line in lines("normalization/open_cui_dictionary.tsv.xz")[1:])
-    return GoldSet([(f"CUI:{cui}", name, code) for cui, code, name, _ in rows], *splits(train, dev, inner))
+    return GoldSet([(f"CUI:{cui}", name, code) for cui, code, name, _ in rows], train, dev)
 
 
-SETS: dict[str, Callable[[bool], GoldSet]] = {
+SETS: dict[str, Callable[[], GoldSet]] = {
     "ncbi": ncbi, "codiesp": codiesp, "cadec": cadec, "rudrec": rudrec, "ruccon": ruccon, "gsc": gsc,
     **{f"icd-{lang}": partial(icd, lang) for lang in ("es", "ru")},
     **{f"bionne-{lang}": partial(bionne, lang) for lang in ("en", "ru", "bilingual")},

@@ -34,7 +34,7 @@ def speed(*names: str) -> None:
     model = SentenceTransformer(MINILM, device="cpu")
 
     def row(name: str) -> list[object]:
-        gold = SETS[name](False)
+        gold = SETS[name]()
         linker = medlexis.Linker(gold.table(name), gold.train, lang=gold.lang)
         texts = list(dict.fromkeys(each.text.lower() for each in gold.dev))
         size = len(linker.index.names.uses)
@@ -110,7 +110,7 @@ def agreement() -> None:
 
 def reranking(model: str = "google/flan-t5-small") -> None:
     """On a sample of NCBI Disease's dev mentions, in their abstracts."""
-    gold = SETS["ncbi"](False)
+    gold = SETS["ncbi"]()
     linkers = {name: medlexis.Linker(gold.table("ncbi"), gold.train, rerank=name) for name in (None, model)}
     scores = {name: medlexis.evaluate_linking(linker, gold.dev[::5])[0] for name, linker in linkers.items()}
     print_table(

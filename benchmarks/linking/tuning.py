@@ -1,35 +1,127 @@
-"""Fits the default weights on mentions held out of the training splits, and prints weights.toml."""
+"""Fits the default weights on mentions and terms that are held out of training data. Prints weights.toml."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
-from benchmarks.linking.sets import SETS, GoldSet, mixed_hpo
-from medlexis import Linker
-from medlexis.consumers.linking.building import marked
+from benchmarks.harness import data_folder
+from benchmarks.linking.sets import SETS, GoldSet, built, gold, icd, lines, split, train_only
+from medlexis.consumers.linking.building import indexed, marked
 from medlexis.consumers.linking.context import expanded
+from medlexis.consumers.linking.encoder import Encoder
 from medlexis.consumers.linking.index import Candidates
-from medlexis.consumers.linking.ranking import Weights, fitted
+from medlexis.consumers.linking.mentions import Mention, read_mentions
+from medlexis.consumers.linking.ranking import UNITS, Weights, fitted
+from medlexis.consumers.linking.spelling import Spelled, words_of
+from medlexis.consumers.linking.training import pretrained
+from medlexis.consumers.linking.vocabulary import Vocabulary
+from medlexis.ontology.store import TermTable
 
-MENTIONS_OF_A_SET = 500
-SIMILARITIES = {"dense", "centre", "sparse", "mention_aligned", "name_aligned", "both_aligned"}
+Examples = tuple[Candidates, np.ndarray]
+MOST_MENTIONS = 800
+FOLDS = {"ncbi": 4, "bc5cdr": 2, "cadec": 4, "psytar": 2, "codiesp": 2, "rudrec": 4, "ruccon": 2}
+SMALL_TABLES = (2, 3, 5, 8, 12, 20, 30, 50, 100, 200)
 
 
-def examples(name: str, gold: GoldSet, lang: str | None) -> tuple[Candidates, np.ndarray]:
-    linker = Linker(gold.table(f"{name}-inner"), gold.train, lang=lang)
-    labels = {expanded(each.text, each.document).lower(): each.concepts for each in gold.dev}
-    texts = np.random.default_rng(0).permutation(list(labels))[:MENTIONS_OF_A_SET].tolist()
-    found = linker.candidates(texts)
-    return found, marked(found, linker.concepts, [labels[text] for text in texts])
+def psytar() -> GoldSet:
+    rows = (line.split("\t") for line in lines("ade/psytar/ADR_Mapped.tsv.xz") if line.count("\t") > 4)
+    train = [Mention(row[3], (f"CUI:{row[4][:8]}",), row[1]) for row in rows if re.match(r"C\d{7}", row[4])]
+    names = (line.split("\t") for line in gold("ade/psytar/concepts.tsv").read_text().splitlines()[1:])
+    return GoldSet([(f"CUI:{code}", name, "en") for code, name in names], train, [])
+
+
+def bc5cdr() -> GoldSet:
+    mentions = read_mentions(gold("ner/bc5cdr/CDR_TrainingSet.PubTator.txt.xz"))
+    return SETS["ncbi"]()._replace(
+        train=[each for each in mentions if each.type == "Disease" and each.concepts]
+    )
+
+
+def hpo(mixed: bool) -> GoldSet:
+    """Asks for held-out synonyms, and for held-out leaves, whose answers are their parents.
+
+    If `mixed`, a third of the concepts is in English, a third in Spanish, and a third in both.
+    """
+    files = ("hp.obo", "hp-es.babelon.tsv")[: 1 + mixed]
+    table = TermTable(
+        built(f"hp-{len(files)}", *(data_folder() / f"ontologies/hpo/{name}.xz" for name in files))
+    )
+    parents = {row["concept_id"]: tuple(row["parents"]) for row in table.concepts.to_pylist()}
+    leaves = set(parents).difference(*parents.values())
+    names, asked = [], []
+    for at, row in enumerate(table.read("terms", ["concept_id", "term", "lang", "kind"]).to_pylist()):
+        concept, term, lang, kind = row.values()
+        if not mixed and concept in leaves and int(concept[3:]) % 23 == 0:
+            asked += [Mention(term, parents[concept])] * (kind == "preferred")
+        elif kind != "preferred" and at % 23 == 0:
+            asked.append(Mention(term, (concept,)))
+        elif not mixed or int(concept[3:]) % 3 != ("en", "es").index(lang):
+            names.append((concept, term, lang, "|".join(parents[concept])))
+    return GoldSet(names, [], asked)
+
+
+def small_tables(whole: GoldSet) -> Iterator[GoldSet]:
+    """A few labelled concepts, with some mentions of them, and many of others, which may look alike."""
+    random = np.random.default_rng(0)
+    mentions = list({each.text.lower(): each for each in whole.train}.values())
+    labelled = sorted({each.concepts[0] for each in mentions} & {name[0] for name in whole.names})
+    for size in SMALL_TABLES:
+        kept = set(random.choice(labelled, size, replace=False))
+        names = [name for name in whole.names if name[0] in kept]
+        starts = {word[:4] for name in names for word in words_of(name[1]) if len(word) > 3}
+        asked = defaultdict(list)
+        for each in map(mentions.__getitem__, random.permutation(len(mentions))):
+            is_unlike = starts.isdisjoint(word[:4] for word in words_of(each.text))
+            asked[each.concepts[0] in kept, is_unlike].append(each)
+        yield GoldSet(
+            names, [], [each for (has, _), own in asked.items() for each in own[: 10 if has else 60]]
+        )
+
+
+def tuning_sets() -> Iterator[tuple[str, GoldSet]]:
+    for name, folds in FOLDS.items():
+        whole = (SETS | {"psytar": psytar, "bc5cdr": bc5cdr})[name]()
+        for fold in range(1, 1 + folds):
+            train, dev = split(whole.train, fold)
+            yield name, train_only(train, dev) if name.startswith("ru") else GoldSet(whole.names, train, dev)
+        if not name.startswith("ru"):
+            yield f"{name}, no labels", GoldSet(whole.names, [], whole.train)
+        if name in ("cadec", "psytar", "codiesp"):
+            yield from (("small tables", each) for each in small_tables(whole))
+    for lang in ("es", "ru"):
+        yield f"icd-{lang}", icd(lang, fold=1)
+        yield f"icd-{lang}, all languages", icd(lang, fold=1)._replace(lang=None)
+    yield from {"hpo": hpo(mixed=False), "hpo, two languages": hpo(mixed=True)}.items()
+
+
+@cache
+def prepared(names: object) -> tuple[Vocabulary, Encoder]:
+    vocabulary = Vocabulary.of(TermTable(GoldSet(names, [], []).table("tuning")))
+    return vocabulary, pretrained(vocabulary)
+
+
+def examples(part: GoldSet) -> Examples:
+    table, encoder = prepared(tuple(part.names) if isinstance(part.names, list) else part.names)
+    vocabulary = table.with_mentions(part.train) if part.train else table
+    labels = {expanded(each.text, each.document).lower(): each.concepts for each in part.dev}
+    texts = np.random.default_rng(0).permutation(list(labels))[:MOST_MENTIONS].tolist()
+    allowed = (
+        vocabulary.names.languages == table.languages.index(part.lang) if part.lang else np.zeros(0, bool)
+    )
+    found = indexed(vocabulary, encoder).candidates(Spelled(texts), np.packbits(allowed, bitorder="little"))
+    return found, marked(found, vocabulary.concepts, [labels[text] for text in texts])
+
+
+def weights_from(parts: list[Examples]) -> Weights:
+    found, random = Candidates.joined([found for found, _ in parts]), np.random.default_rng(0)
+    start = {name: random.normal(0, 0.1, UNITS).tolist() for name in found.evidence if name != "exact"}
+    return fitted(found, np.vstack([right for _, right in parts]), start, pull=200, steps=2500)
 
 
 def tuning() -> None:
-    sets = {name: make(True) for name, make in SETS.items() if "bionne" not in name} | {"mixed": mixed_hpo()}
-    parts = [examples(name, gold, lang) for name, gold in sets.items() for lang in {gold.lang, None}]
-    found = Candidates.joined([found for found, _ in parts])
-    right = np.vstack([own for _, own in parts])
-    # A concept's number of names means opposite things in different sets: only a user's labels weigh it.
-    found.evidence["names"][:] = 0
-    # The similarities are nearly collinear, so each is drawn to a positive weight.
-    prior = Weights(*({name: 3.0 * (name in SIMILARITIES) for name in each} for each in Weights.default()))
-    prior.presence["bias"] = -10
-    for table, weights in fitted(found, right, prior)._asdict().items():
-        print(f"\n[{table}]", *(f"{name} = {weight}" for name, weight in weights.items()), sep="\n")
+    weights = weights_from([examples(part) for _, part in tuning_sets()])
+    print("# Fitted on held-out training data by `python -m benchmarks.linking tuning`.")
+    print(*(f"{name} = {row}" for name, row in weights.items()), sep="\n")

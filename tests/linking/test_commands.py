@@ -1,8 +1,10 @@
 import gzip
 import io
 import json
+import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -55,6 +57,21 @@ def test_a_changed_table_or_a_damaged_cache_is_built_again(write):
 def test_the_cache_is_private_and_mapped(terms, cache):
     assert isinstance(Linker(terms).index.vectors.codes.base, np.memmap)
     assert cache.stat().st_mode & 0o077 == 0
+
+
+def test_the_cache_sheds_what_is_old_or_too_much(write, tmp_path, monkeypatch):
+    def linker(term, idle_days=0):
+        made = Linker(write(f"{term}.csv", f"concept_id,term,lang\nA:1,{term},en\n"))
+        os.utime(made.folder, (time.time() - idle_days * 24 * 3600,) * 2)
+        return made
+
+    monkeypatch.setenv("MEDLEXIS_CACHE", str(tmp_path / "cache"))
+    recent, old, new = linker("gout", 2), linker("acne", 40), linker("mumps")
+    assert [each.folder.exists() for each in (old, recent, new)] == [False, True, True]
+    monkeypatch.setattr("medlexis.consumers.linking.cache._MOST_BYTES", 1)
+    newest = linker("croup")
+    assert [each.folder.exists() for each in (recent, new, newest)] == [False, True, True]
+    assert recent.link("gout")[0].concept_id == "A:1"
 
 
 def test_standard_input_and_a_document(cli, terms, write, monkeypatch):

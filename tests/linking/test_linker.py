@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from medlexis import Linker, MedlexisError, Mention
 from medlexis.consumers.linking.context import expanded
-from medlexis.consumers.linking.ranking import Weights
+from medlexis.consumers.linking.ranking import default_weights
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +86,11 @@ def test_the_document_decides_an_abbreviation(linker):
         ("EA grave", "Tiene una estenosis aórtica (EA) leve.", "estenosis aórtica grave"),
         ("ИБС", "Больные с ишемической болезнью сердца (ИБС).", "ишемической болезнью сердца"),
         ("kidney stone (KS)", "One kidney stone (KS) passed.", "kidney stone"),
+        ("DM", "She has myotonic dystrophy (DM).", "myotonic dystrophy"),
+        ("AAPC", "In attenuated adenomatous polyposis coli (AAPC).", "attenuated adenomatous polyposis coli"),
+        ("ALF", "A drug-induced acute liver failure (DI-ALF).", "acute liver failure"),
+        ("KS", "A mass (one kidney stone [KS]) passed.", "kidney stone"),
+        ("CT", "A cyst (CT scan of May) grew.", "CT"),
         ("KSs", "One kidney stone (KS) passed.", "kidney stone"),
         ("KSV", "One kidney stone (KS) passed.", "KSV"),
         ("XY", "One kidney stone (XY) passed.", "XY"),
@@ -141,9 +146,33 @@ def test_enough_labelled_mentions_refit_the_weights(terms):
     random = np.random.default_rng(0)
     train = [Mention(f"liver cyst {n}", (f"NEW:{random.integers(10**6)}",)) for n in range(80)]
     linker = Linker(terms, train)
-    assert linker.weights != Weights.default()
-    assert linker.link("liver cyst 999")[-1].score < 0.1
-    assert linker.weights.presence["bias"] < Weights.default().presence["bias"]
+    refitted = linker.link("liver cyst 999")[0]
+    linker.weights = default_weights()
+    assert refitted.concept_id == "" != linker.link("liver cyst 999")[0].concept_id
+
+
+def test_a_tiny_table_doubts_what_only_looks_like_its_terms(write):
+    names = ["breast cancer", "type 1 diabetes", "kidney pain", "asthma", "headache"]
+    rows = "".join(f"A:{at},{name},en\n" for at, name in enumerate(names))
+    linker = Linker(write("tiny.csv", f"concept_id,term,lang\n{rows}"), min_score=0)
+    others = linker.link_all(["lung cancer", "type 2 diabetes", "back pain", "kidney stone", "asthenia"])
+    assert max(links[0].score for links in others) < 0.3
+    assert min(links[0].score for links in linker.link_all(["headaches", "cancer of the breast"])) > 0.9
+
+
+def test_a_kind_that_the_table_lacks_leans_to_the_parent(write):
+    names = [
+        "Skin lesion,",
+        *(f"{kind} skin lesion,A:0" for kind in ("Scaly", "Annular", "Ulcerated", "Papular")),
+    ]
+    scores = []
+    for column in ("parents", "remark"):
+        rows = "".join(f"A:{at},en,{name}\n" for at, name in enumerate(names))
+        links = Linker(write(f"{column}.csv", f"concept_id,lang,term,{column}\n{rows}")).link(
+            "linear skin lesion"
+        )
+        scores += [link.score for link in links if link.concept_id == "A:0"]
+    assert scores[0] > scores[1] + 0.1
 
 
 def test_a_table_of_one_term(write):

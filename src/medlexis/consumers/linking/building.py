@@ -2,21 +2,20 @@
 
 import zlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from filelock import FileLock
 from pyarrow import feather
 
 from medlexis import __version__
+from medlexis.consumers.linking.cache import cached
 from medlexis.consumers.linking.context import expanded
 from medlexis.consumers.linking.encoder import ENCODER, Encoder
 from medlexis.consumers.linking.index import Candidates, Index
 from medlexis.consumers.linking.mentions import Labelled, Mention, labelled_mentions, words_key
-from medlexis.consumers.linking.ranking import Weights, fitted
+from medlexis.consumers.linking.ranking import default_weights, fitted
 from medlexis.consumers.linking.settings import DenseModel
 from medlexis.consumers.linking.spelling import Spelled
 from medlexis.consumers.linking.training import fine_tuned, pretrained
@@ -27,14 +26,13 @@ from medlexis.core.fingerprints import file_digest, fingerprint
 from medlexis.core.formats import Format, Manifest, read_manifest
 from medlexis.core.progress import log
 from medlexis.core.workspace import WORK_FOLDER, open_workspace
-from medlexis.corpora.downloads import cache_folder
 from medlexis.embeddings.vectors import load
 from medlexis.ontology.pipeline import build_terms
 from medlexis.ontology.settings import TermSettings
 from medlexis.ontology.store import TermTable
 
 LINKER = Format("linker", 1, made_by="link")
-_VERSION = 1
+_VERSION = 2
 _FOLDS = 4
 _FEWEST_MENTIONS_TO_REFIT = 50
 _ENOUGH_HELD_OUT = 1000
@@ -42,19 +40,12 @@ _ENOUGH_HELD_OUT = 1000
 _MOST_NAMES_TO_REFIT = 300_000
 
 
-def _cache() -> Path:
-    folder = cache_folder().with_name("linkers")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
-
-
 def open_terms(terms: Location) -> TermTable:
     """A term table, the one in a release, or one built from a single source."""
     path = Path(terms)
     if not path.is_file():
         return TermTable(path / "terms" if read_manifest(path / "terms") else path)
-    folder = _cache() / f"terms-{fingerprint(str(path.resolve()))}"
-    with FileLock(folder.with_suffix(".lock")):
+    with cached(f"terms-{fingerprint(str(path.resolve()))}") as folder:
         build_terms(TermSettings.of_paths([path]), folder)
     return TermTable(folder)
 
@@ -117,7 +108,7 @@ def linker_folder(
         encoder = Path(terms) / "encoder"
     given = None if encoder is None else ENCODER.open(Path(encoder))
     key = fingerprint(
-        __version__, _VERSION, Weights.default(), _content(table.manifest), given and _content(given),
+        __version__, _VERSION, default_weights(), _content(table.manifest), given and _content(given),
         _labels(mentions), dense, _local_files(dense.transformer),
     )  # fmt: skip
 
@@ -129,13 +120,12 @@ def linker_folder(
             start = pretrained(vocabulary, start)
         return _write_linker(folder, vocabulary, mentions, start, dense)
 
-    out = _cache() / key
-    with FileLock(out.with_suffix(".lock")):
-        with suppress(InputError):
+    with cached(key) as out:
+        try:
             LINKER.open(out)
-            return out
-        with open_workspace(out / WORK_FOLDER) as workspace:
-            workspace.publish(out, LINKER, key, write)
+        except InputError:
+            with open_workspace(out / WORK_FOLDER) as workspace:
+                workspace.publish(out, LINKER, key, write)
     return out
 
 
@@ -159,7 +149,7 @@ def _write_linker(
         np.save(folder / "centre.npy", model.centre)
         # The folds share most of their names.
         embed = model.remembering()
-    weights = Weights.default()
+    weights = default_weights()
     if len(mentions) >= _FEWEST_MENTIONS_TO_REFIT and len(table.terms) <= _MOST_NAMES_TO_REFIT:
         weights = fitted(*held_out(table, mentions, start, embed), weights)
     vocabulary = table.with_mentions(mentions) if mentions else table
@@ -169,18 +159,18 @@ def _write_linker(
         log.warning(
             f"{len(added):,} labelled concepts, such as {added[0]}, are not in the table: they were added"
         )
-    _indexed(vocabulary, start, embed).save(folder)
+    indexed(vocabulary, start, embed).save(folder)
     for name, rows in (("concepts", vocabulary.concepts), ("names", pa.table({"term": vocabulary.shown()}))):
         feather.write_feather(rows, folder / f"{name}.arrow", compression="uncompressed", chunksize=len(rows))
-    return {"languages": vocabulary.languages, "weights": weights._asdict(), "redistributable": False}
+    return {"languages": vocabulary.languages, "weights": weights, "redistributable": False}
 
 
-def _indexed(
-    vocabulary: Vocabulary, start: Encoder, embed: Callable[[list[str]], np.ndarray] | None
+def indexed(
+    vocabulary: Vocabulary, start: Encoder, embed: Callable[[list[str]], np.ndarray] | None = None
 ) -> Index:
     encoder = fine_tuned(vocabulary, start) if vocabulary.names.uses.any() else start
     dense = (lambda rows: embed(vocabulary.terms.take(rows).to_pylist())) if embed else None
-    return Index.build(vocabulary.spelled, vocabulary.names, encoder, dense)
+    return Index.build(vocabulary.spelled, vocabulary.names, vocabulary.parents(), encoder, dense)
 
 
 def held_out(
@@ -201,7 +191,7 @@ def held_out(
             for each, own in zip(mentions, folds, strict=True)
             if own == fold
         }
-        found = _indexed(vocabulary, start, embed).candidates(
+        found = indexed(vocabulary, start, embed).candidates(
             Spelled(asked), dense=embed(list(asked)) if embed else None
         )
         parts.append((found, marked(found, vocabulary.concepts, list(asked.values()))))

@@ -1,19 +1,31 @@
 """What the document and a mention's own shape say: abbreviations, and the parts of a composite."""
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from medlexis.consumers.linking.spelling import facts
 
-_BRACKETED = re.compile(r"\(\s*([^\W_][\w./+ -]{1,11}?)\s*[;,)]")
+_BRACKETED = re.compile(r"[(\[]\s*([^\W_][\w./+ -]{1,19}?)\s*[;,()\]]")
+_WORD = re.compile(r"[^\W_]+")
+_LONGEST_SHORT_FORM = 12
 _LONGEST_DEFINITION = 150
 _MOST_WORDS = 10
 
 
-def _long_form(short: str, before: str) -> str | None:
+def _by_initials(short: str, before: str, in_order: bool) -> str | None:
+    """The last words before, if it has one letter of each: `myotonic dystrophy (DM)` is out of order."""
+    words = list(_WORD.finditer(before))[-len(short) :]
+    initials, letters = [word[0][0].lower() for word in words], list(short.lower())
+    if short.isalpha() and (initials == letters if in_order else sorted(initials) == sorted(letters)):
+        return before[words[0].start() :].strip()
+    return None
+
+
+def _by_letters(short: str, before: str) -> str | None:
     """Schwartz and Hearst (2003): its letters occur in order in the words before, the first opening one."""
     letters = [letter for letter in short.lower() if letter.isalnum()]
-    words = re.split(r"[.;:(),]\s", before)[-1].split()[-min(len(letters) + 5, 2 * len(letters) + 1) :]
+    words = before.split()[-min(len(letters) + 5, 2 * len(letters) + 1) :]
     text = " ".join(words)
     at = len(text)
     for place, letter in reversed(list(enumerate(letters))):
@@ -22,24 +34,37 @@ def _long_form(short: str, before: str) -> str | None:
             at -= 1
         if at < 0:
             return None
-    found = text[text.rfind(" ", 0, at) + 1 :]
-    return found if len(found) > len(short) + 1 and short not in found.split() else None
+    return text[text.rfind(" ", 0, at) + 1 :]
+
+
+def _long_forms(bracketed: str, before: str) -> Iterator[tuple[str, str | None]]:
+    """The surest first. Only initials define a part of the brackets, as in `(ATT-ALF)`."""
+    if len(bracketed) <= _LONGEST_SHORT_FORM:
+        yield bracketed, _by_initials(bracketed, before, in_order=True)
+        yield bracketed, _by_letters(bracketed, before)
+    for short in _WORD.findall(bracketed):
+        if len(short) > 1:
+            yield short, _by_initials(short, before, in_order=False)
 
 
 @lru_cache(maxsize=256)
 def _abbreviations(document: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for match in _BRACKETED.finditer(document):
-        short, before = match[1], document[max(0, match.start() - _LONGEST_DEFINITION) : match.start()]
-        if short not in found and short != short.lower() and (long := _long_form(short, before)):
-            found[short] = _replaced(long, found)
+        if match[1] == match[1].lower():
+            continue
+        before = document[max(0, match.start() - _LONGEST_DEFINITION) : match.start()]
+        for short, long in _long_forms(match[1], re.split(r"[.;:),]\s|\((?!.*\))", before)[-1]):
+            is_new = short not in found and short != short.lower()
+            if is_new and long and len(long) > len(short) + 1 and short not in long.split():
+                found[short] = _replaced(long, found)
     return found
 
 
 def _replaced(text: str, abbreviations: dict[str, str]) -> str:
     for short in sorted((short for short in abbreviations if short in text), key=len, reverse=True):
         long = abbreviations[short]
-        pattern = rf"\(\s*{re.escape(short)}\s*\)|(?<!\w){re.escape(short)}s?(?!\w)"
+        pattern = rf"[(\[]\s*{re.escape(short)}\s*[)\]]|(?<!\w){re.escape(short)}s?(?!\w)"
         # Beside its own long form, an abbreviation adds nothing.
         text = ("" if long.lower() in text.lower() else long).join(re.split(pattern, text))
     return text

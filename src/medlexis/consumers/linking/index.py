@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, cast, get_type_hints
 
 import faiss
 import numpy as np
 
-from medlexis.consumers.linking.compact import Compact, alignments, cosines
+from medlexis.consumers.linking.compact import Compact, cosines
 from medlexis.consumers.linking.encoder import Encoder, summed, term_vectors
+from medlexis.consumers.linking.evidence import COMPANY, PAIRING, Side, company, pairing
 from medlexis.consumers.linking.lexicon import (
     Lexicon,
     buckets_of,
@@ -19,12 +21,16 @@ from medlexis.consumers.linking.lexicon import (
 )
 from medlexis.consumers.linking.neighbours import EVERY_ROW, blocks, nearest, scanner
 from medlexis.consumers.linking.spelling import Lists, Spelled
-from medlexis.ontology.columns import ranges
+from medlexis.ontology.columns import firsts, pair, ranges
 
 CANDIDATES = 20
 _SAME_SPELLING = 8
 # For each candidate, the sparse search reads this many postings and a thousandth of the names.
 _POSTINGS = 100
+# With fewer concepts than this, a table more often lacks a mention's.
+_SMALL_TABLE = 500
+# Counts past this say no more.
+_MANY = 32
 
 
 class Names(NamedTuple):
@@ -37,13 +43,14 @@ class Names(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """The names' keys, the order that sorts them, and each concept's numbers of names and labelled names."""
+    """The names' keys, the order that sorts them, and counts of each concept's names and children."""
 
     keys: np.ndarray
     sorted_keys: np.ndarray
     order: np.ndarray
     sizes: np.ndarray
     labelled: np.ndarray
+    children: np.ndarray
     # A row for each concept: whether it has a name in each language.
     languages: np.ndarray
 
@@ -65,6 +72,7 @@ class Candidates(NamedTuple):
 @dataclass(frozen=True)
 class Index:
     names: Names
+    parents: Lists
     lookup: Lookup
     lexicon: Lexicon
     words: Compact
@@ -78,6 +86,7 @@ class Index:
         cls,
         spelled: Spelled,
         names: Names,
+        parents: Lists,
         encoder: Encoder,
         dense: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> "Index":
@@ -97,17 +106,24 @@ class Index:
         # Of names that are spelled alike, the most used and the preferred come first.
         order = np.lexsort((~names.preferred, -names.uses, spelled.keys))
         labelled = np.bincount(names.concepts, names.uses > 0).astype(np.int32)
+        children = np.bincount(parents.items, minlength=len(sizes)).astype(np.int32)
         languages = np.zeros((len(sizes), names.languages.max() + 2), bool)
         languages[names.concepts, names.languages] = True
+        # Names such as `hearing loss` and `loss, hearing` have one vector, which is scanned once.
+        kinds = 2 * (names.languages + 1) + (names.uses > 0)
         return cls(
             names,
-            Lookup(spelled.keys, spelled.keys[order], order, sizes, labelled, languages),
+            parents,
+            Lookup(spelled.keys, spelled.keys[order], order, sizes, labelled, children, languages),
             build_lexicon(spelled, names.languages),
             _in_blocks(len(word_vectors), word_vectors.__getitem__),
             vectors,
             _in_blocks(len(sizes), centres),
             encoder,
-            scanner(len(spelled), vectors.units),
+            scanner(
+                np.flatnonzero(firsts(spelled.bags().view(np.int64) ^ pair(names.concepts, kinds))),
+                vectors.units,
+            ),
         )
 
     @classmethod
@@ -158,33 +174,45 @@ class Index:
         cosine = cosines(asked, self.vectors, rows)
         spelling, lang = sparse_cosines(self.lexicon, spelled.texts, buckets, rows)
         all_names = Lists(self.lexicon.name_starts, self.lexicon.name_words)
-        mention_words, name_words = alignments(
-            spelled.texts, Compact.of(word_vectors), all_names, self.words, rows
-        )
+        mention = Side(spelled.texts, Compact.of(word_vectors), spelled.numbers())
+        pairs = pairing(mention, Side(all_names, self.words, self.lexicon.numbers), rows, concepts)
+        others = dict(zip(COMPANY, company(concepts, cosine, self.parents), strict=True))
         languages, uses = self.names.languages[rows], self.names.uses[rows]
         foreign = (languages != lang[:, None]) & (languages >= 0)
         labelled = self.lookup.labelled[concepts]
         evidence = {
+            "bias": np.ones(rows.shape, np.float32),
+            "small_table": np.full(
+                rows.shape, max(0, np.log(_SMALL_TABLE / len(self.lookup.sizes))), np.float32
+            ),
+            "trained": np.full(rows.shape, self._is_trained),
             "dense": cosine,
             "centre": cosines(asked, self.centres, concepts),
             "sparse": spelling * ~foreign,
-            "mention_aligned": mention_words,
-            "name_aligned": name_words,
-            "both_aligned": (mention_words * name_words) ** 2,
+            **dict(zip(PAIRING, pairs, strict=True)),
+            **others,
+            "hits": _damped(others["hits"]),
+            "child_hits": _damped(others["child_hits"]),
+            "children": _damped(self.lookup.children[concepts]),
+            "rarity": np.log1p(self.lexicon.norms[rows] / np.float32(1 + np.log1p(len(self.names.uses)))),
             "foreign": foreign,
             "foreign_dense": cosine * foreign,
             "foreign_sparse": spelling * foreign,
             # A concept that has names in the mention's language should have matched by those.
             "translated": foreign & self.lookup.languages[concepts, lang[:, None]],
             "preferred": self.names.preferred[rows],
-            "names": np.log(self.lookup.sizes[concepts], dtype=np.float32),
+            "names": _damped(self.lookup.sizes[concepts]),
             "labelled": uses > 0,
             "uses": np.log1p(uses, dtype=np.float32),
             "concept_labelled": labelled > 0,
-            "concept_uses": np.log1p(labelled, dtype=np.float32),
+            "concept_uses": _damped(labelled),
             "exact": (self.lookup.keys[rows] == spelled.keys[:, None]) & (rows >= 0),
         }
         return Candidates(rows, concepts, evidence)
+
+    @cached_property
+    def _is_trained(self) -> bool:
+        return bool(self.lookup.labelled.any())
 
     def _spelled_alike(self, spelled: Spelled, allowed: np.ndarray) -> np.ndarray:
         keys, order = self.lookup.sorted_keys, self.lookup.order
@@ -199,6 +227,10 @@ class Index:
         alike, fits = np.full((len(spelled), _SAME_SPELLING), -1), ranks < _SAME_SPELLING
         alike[owners[fits], ranks[fits]] = found[fits]
         return alike
+
+
+def _damped(counts: np.ndarray) -> np.ndarray:
+    return np.log1p(np.minimum(counts, _MANY), dtype=np.float32)
 
 
 def _in_blocks(count: int, vectors: Callable[[np.ndarray], np.ndarray]) -> Compact:

@@ -23,6 +23,7 @@ class Lexicon(NamedTuple):
     norms: np.ndarray
     # For each bucket, its log-likelihood in each language.
     likelihoods: np.ndarray
+    numbers: np.ndarray
 
 
 def buckets_of(spelled: Spelled, count: int) -> Lists:
@@ -40,7 +41,7 @@ def build_lexicon(spelled: Spelled, languages: np.ndarray) -> Lexicon:
     likelihoods = np.log(uses / uses.sum(axis=0))
     # What no name has says nothing of the language.
     likelihoods[np.diff(starts) == 0] = 0
-    return Lexicon(*spelled.texts, *words, starts, postings, idf, norms, likelihoods)
+    return Lexicon(*spelled.texts, *words, starts, postings, idf, norms, likelihoods, spelled.numbers())
 
 
 @kernel

@@ -15,7 +15,7 @@ from medlexis.consumers.linking.context import expanded, readings
 from medlexis.consumers.linking.index import CANDIDATES, Candidates, Index
 from medlexis.consumers.linking.mentions import Labelled, Mention, labelled_mentions
 from medlexis.consumers.linking.neighbours import EVERY_ROW
-from medlexis.consumers.linking.ranking import Weights, ranked
+from medlexis.consumers.linking.ranking import ranked
 from medlexis.consumers.linking.settings import DenseModel, LinkSettings
 from medlexis.consumers.linking.spelling import Spelled
 from medlexis.consumers.linking.vocabulary import NO_CONCEPT
@@ -62,12 +62,13 @@ class Linker:
         self.train = labelled_mentions(train)
         self.folder = linker_folder(terms, self.train, encoder, self._dense)
         manifest = LINKER.open(self.folder)
-        self.index, self.weights = Index.load(self.folder), Weights(**manifest["weights"])
+        self.index, self.weights = Index.load(self.folder), manifest["weights"]
         self.languages: list[str] = manifest["languages"]
         self.concepts = feather.read_table(self.folder / "concepts.arrow", memory_map=True)
         self._terms = feather.read_table(self.folder / "names.arrow", memory_map=True)["term"]
         self._types = pc.list_flatten(self.concepts["types"])
         self._known_types = set(pc.unique(self._types).to_pylist())
+        self._centre = np.load(self.folder / "centre.npy") if self._dense.transformer else None
         self._filters: dict[str, np.ndarray] = {}
         for what, names, known in (
             ("language", self.settings.lang, self.languages),
@@ -194,7 +195,7 @@ class Linker:
     def _transformer(self) -> Any:
         from medlexis.consumers.linking.neural import Transformer
 
-        return Transformer(self._dense, np.load(self.folder / "centre.npy"))
+        return Transformer(self._dense, np.asarray(self._centre))
 
     @cached_property
     def _reranker(self) -> Any:

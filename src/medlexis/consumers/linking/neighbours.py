@@ -26,19 +26,18 @@ def _threads_for(comparisons: int) -> Iterator[None]:
         faiss.omp_set_num_threads(usual)
 
 
-def scanner(count: int, vectors: Callable[[np.ndarray], np.ndarray]) -> faiss.Index:
-    """An index of `count` rows, which `vectors` gives a block at a time."""
+def scanner(rows: np.ndarray, vectors: Callable[[np.ndarray], np.ndarray]) -> faiss.Index:
+    """An index of these rows, whose `vectors` are asked for a block at a time."""
     # Rows are repeated or skipped, since a table may have fewer than the quantiser has centres.
-    sample = vectors(np.linspace(0, count - 1, _TRAINING_ROWS).astype(int))
+    sample = vectors(rows[np.linspace(0, len(rows) - 1, _TRAINING_ROWS).astype(int)])
     dim = sample.shape[1]
-    index = faiss.IndexPQFastScan(
-        dim, dim // math.gcd(dim, _NUMBERS_IN_A_CODE), 4, faiss.METRIC_INNER_PRODUCT
-    )
-    index.pq.cp.niter = 8
+    scan = faiss.IndexPQFastScan(dim, dim // math.gcd(dim, _NUMBERS_IN_A_CODE), 4, faiss.METRIC_INNER_PRODUCT)
+    scan.pq.cp.niter = 8
+    index = faiss.IndexIDMap(scan)
     with _threads_for(0):
         index.train(sample)
-        for rows in blocks(count):
-            index.add(vectors(rows))
+        for places in blocks(len(rows)):
+            index.add_with_ids(vectors(rows[places]), rows[places])
     return index
 
 

@@ -1,30 +1,32 @@
-"""From evidence to probabilities: which candidate is right, and whether any is."""
+"""From evidence to probabilities: which candidate is right, if any is.
+
+A network with one hidden layer gives each candidate a logit, and "none of them" has the logit 0.
+"""
 
 import tomllib
+from collections.abc import Iterable
 from importlib.resources import files
-from typing import NamedTuple
 
 import numpy as np
 
 from medlexis.consumers.linking.index import Candidates
 from medlexis.core.jit import kernel
 
-_STEPS = 15
+# For each kind of evidence, its weight in each unit. The first unit is linear.
+Weights = dict[str, list[float]]
+# What each rectified unit adds to the logit.
+_SIGNS = np.array([1, -1] * 12, np.float32)
+UNITS = 1 + len(_SIGNS)
+_BATCH = 128
+_RATE = 0.02
 # A name spelled as the mention always wins. Among such names, use in labelled mentions counts most.
 _EXACT = 100
 _EXACT_EVIDENCE = 0.3
 _EXACT_PRESENCE = 0.98
 
 
-class Weights(NamedTuple):
-    """`choice` weighs a candidate against the others; `presence` weighs the best one against none."""
-
-    choice: dict[str, float]
-    presence: dict[str, float]
-
-    @classmethod
-    def default(cls) -> "Weights":
-        return cls(**tomllib.loads((files(__package__) / "weights.toml").read_text(encoding="utf-8")))
+def default_weights() -> Weights:
+    return tomllib.loads((files(__package__) / "weights.toml").read_text(encoding="utf-8"))
 
 
 @kernel
@@ -44,72 +46,60 @@ def _best_of_each_concept(logits: np.ndarray, concepts: np.ndarray) -> np.ndarra
     return kept
 
 
-def _weighed(evidence: dict[str, np.ndarray], weights: dict[str, float]) -> np.ndarray:
-    return sum(
-        (evidence[name] * np.float32(weight) for name, weight in weights.items()), np.zeros(1, np.float32)
-    )
+def _stacked(found: Candidates, names: Iterable[str]) -> np.ndarray:
+    return np.array([found.evidence[name] for name in names], np.float32)
 
 
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    chances = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-1e9))
-    return chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-30)
+def _logits(units: np.ndarray) -> np.ndarray:
+    """Rectifies `units` in place."""
+    return units[0] + _SIGNS @ np.maximum(units[1:], 0, out=units[1:])
 
 
-def _logits(found: Candidates, choice: dict[str, float]) -> np.ndarray:
-    logits = _weighed(found.evidence, choice)
-    sure = _EXACT + 2 * found.evidence["uses"] + _EXACT_EVIDENCE * logits
-    return _best_of_each_concept(np.where(found.evidence["exact"], sure, logits), found.concepts)
-
-
-def _of_best(found: Candidates, logits: np.ndarray) -> dict[str, np.ndarray]:
-    best = np.arange(len(logits)), logits.argmax(axis=1)
-    return {name: values[best] for name, values in found.evidence.items()} | {
-        "bias": np.ones(len(logits), bool)
-    }
+def _chances(logits: np.ndarray, none: np.ndarray | float = 0) -> np.ndarray:
+    """A softmax over each row and `none`, whose share is left out."""
+    peak = np.maximum(logits.max(axis=1, keepdims=True), none)
+    chances = np.exp(logits - peak)
+    return chances / (chances.sum(axis=1, keepdims=True) + np.exp(none - peak))
 
 
 def ranked(found: Candidates, weights: Weights, top: int) -> tuple[np.ndarray, np.ndarray]:
     """The best name of each of the `top` concepts, or -1, and the probability that the concept is right."""
-    logits = _logits(found, weights.choice)
-    best = _of_best(found, logits)
-    presence = np.where(best["exact"], _EXACT_PRESENCE, 1 / (1 + np.exp(-_weighed(best, weights.presence))))
+    units = np.array(list(weights.values()), np.float32).T @ _stacked(found, weights).reshape(
+        len(weights), -1
+    )
+    logits, exact = _logits(units).reshape(found.names.shape), found.evidence["exact"]
+    sure = _EXACT + 2 * found.evidence["uses"] + _EXACT_EVIDENCE * logits
+    logits = _best_of_each_concept(np.where(exact, sure, logits), found.concepts)
     order = np.arange(len(logits))[:, None], np.argsort(-logits, axis=1)[:, :top]
-    return np.where(logits[order] > -np.inf, found.names[order], -1), _softmax(logits)[order] * presence[
-        :, None
-    ]
+    scores = _chances(logits)[order] * np.where(exact.any(axis=1, keepdims=True), _EXACT_PRESENCE, 1)
+    return np.where(logits[order] > -np.inf, found.names[order], -1), scores
 
 
-def _newton(
-    weights: dict[str, float],
-    prior: dict[str, float],
-    pull: float,
-    evidence: np.ndarray,
-    chances: np.ndarray,
-    wanted: np.ndarray,
-) -> dict[str, float]:
-    """One step of a softmax regression, whose weights are drawn to `prior`."""
-    now = np.array(list(weights.values()))
-    centred = (evidence - np.einsum("qc,qcf->qf", chances, evidence)[:, None]).reshape(-1, len(now))
-    slope = (chances - wanted).ravel() @ centred + pull * (now - list(prior.values()))
-    step = np.linalg.solve(centred.T @ (centred * chances.reshape(-1, 1)) + pull * np.eye(len(now)), slope)
-    return dict(zip(weights, (now - step / max(1, np.abs(step).max() / 3)).round(3).tolist(), strict=True))
+def fitted(
+    found: Candidates, right: np.ndarray, prior: Weights, pull: float = 100, steps: int = 200
+) -> Weights:
+    """From mentions that the index has not seen, and which of their candidates are `right`.
 
-
-def fitted(found: Candidates, right: np.ndarray, prior: Weights, pull: float = 3) -> Weights:
-    """From mentions that the index has not seen, and which of their candidates are `right`."""
-    choice, presence = prior
-    inexact, present = ~found.evidence["exact"].any(axis=1), right.any(axis=1)
-    rows = inexact & present
-    evidence = np.stack([found.evidence[name][rows] for name in choice], axis=2, dtype=np.float32)
-    for _ in range(_STEPS):
-        logits = _logits(found, choice)[rows]
-        wanted = _softmax(np.where(right[rows], logits, -np.inf))
-        choice = _newton(choice, prior.choice, pull, evidence, _softmax(logits), wanted)
-    best = _of_best(found, _logits(found, choice))
-    some = np.stack([best[name][inexact] for name in presence], axis=1, dtype=np.float32)
-    evidence, wanted = np.stack([some, 0 * some], axis=1), np.stack([present, ~present], axis=1)[inexact]
-    for _ in range(_STEPS):
-        presence = _newton(
-            presence, prior.presence, pull, evidence, _softmax(evidence @ list(presence.values())), wanted
-        )
-    return Weights(choice, presence)
+    Adam, on standardised evidence, with as much trust in `prior` as in `pull` mentions.
+    """
+    rows = np.flatnonzero(~found.evidence["exact"].any(axis=1) & (found.names >= 0).any(axis=1))
+    if not len(rows):
+        return prior
+    evidence, start = np.moveaxis(_stacked(found, prior), 0, 2), np.array(list(prior.values()), np.float32)
+    real, bias = evidence[found.names >= 0], list(prior).index("bias")
+    standard = np.diag(1 / (real.std(axis=0) + 0.05))
+    standard[bias] = -real.mean(axis=0) * standard.diagonal()
+    standard[bias, bias] = 1
+    change, mean, squares = np.zeros((3, *start.shape), np.float32)
+    for step, batch in enumerate(np.random.default_rng(0).choice(rows, (steps, _BATCH)), 1):
+        inputs, own = evidence[batch].reshape(-1, len(prior)), right[batch]
+        units = (start + standard @ change).T @ inputs.T
+        logits = _best_of_each_concept(_logits(units).reshape(_BATCH, -1), found.concepts[batch])
+        none = np.where(own.any(axis=1, keepdims=True), np.float32(-np.inf), np.float32(0))
+        errors = (_chances(logits) - _chances(np.where(own, logits, -np.inf), none)).ravel() / _BATCH
+        units[0], units[1:] = errors, (units[1:] > 0) * _SIGNS[:, None] * errors
+        slope = standard.T @ (units @ inputs).T + pull / len(rows) * change
+        mean += 0.1 * (slope - mean)
+        squares += 0.01 * (slope**2 - squares)
+        change -= _RATE * (1 - step / steps) * mean / (np.sqrt(squares / (1 - 0.99**step)) + 1e-8)
+    return dict(zip(prior, (start + standard @ change).astype(float).round(3).tolist(), strict=True))

@@ -90,6 +90,16 @@ class Spelled:
     def __len__(self) -> int:
         return len(self.keys)
 
+    def bags(self) -> np.ndarray:
+        """Keys that texts share if they have the same stems, in any order."""
+        stems = self.grams(2).items[self.texts.items]
+        return np.diff(np.concatenate([np.zeros(1, np.uint64), stems.cumsum()])[self.texts.starts])
+
+    def numbers(self) -> np.ndarray:
+        """Whether each word is a number."""
+        firsts = self._latin[1:][self._latin[:-1] == ord(" ")]
+        return (firsts >= ord("0")) & (firsts <= ord("9"))
+
     def grams(self, longest: int) -> Lists:
         """For each word, the hashes of its whole stem and then of its n-grams, from three letters up."""
         return Lists(*_hash_words(self._latin, longest))

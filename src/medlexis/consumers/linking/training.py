@@ -36,8 +36,10 @@ _MOST_COMPARISONS = 5e10
 _SHARPNESS = 12
 _RATE = 0.4
 _DROPOUT = 0.3
+# The share of anchors that get a stray word, as mentions have words that no name has.
+_STRAY_WORDS = 0.5
 _CORPUS_WORDS = 50_000
-_CORPUS_LENGTH = 1.5
+_CORPUS_LENGTH = 3
 
 
 def pretrained(
@@ -120,7 +122,12 @@ class _Learner:
         """`others` starts with a name of each anchor's concept."""
         table, count = self._table, len(anchors)
         texts, words = self._texts.pick(np.concatenate([anchors, others]))
-        distinct, words = np.unique(words, return_inverse=True)
+        strays = int(_STRAY_WORDS * count)
+        texts = np.concatenate([texts, self.random.integers(count, size=strays)])
+        words = np.concatenate([words, self.random.choice(words, strays)])
+        # A word loses other n-grams in an anchor than in a name, or the two would always match.
+        distinct, words = np.unique(2 * words + (texts >= count), return_inverse=True)
+        distinct //= 2
         owners, rows = self._grams.pick(distinct)
         kept = (self.random.random(len(rows)) >= _DROPOUT) & (rows >= 0)
         owners, rows = owners[kept], rows[kept]
@@ -159,7 +166,7 @@ def _trained(encoder: Encoder, vocabulary: Vocabulary, anchors: np.ndarray, epoc
         for epoch in range(epochs):
             if epoch in (1, 1 + epochs // 2) and len(anchors) * len(spelled) <= _MOST_COMPARISONS:
                 vectors = partial(term_vectors, spelled.texts, encoder.word_vectors(spelled))
-                found = nearest(scanner(len(spelled), vectors), vectors(anchors), _NEAR_MISSES)
+                found = nearest(scanner(np.arange(len(spelled)), vectors), vectors(anchors), _NEAR_MISSES)
                 misses = np.where((found < 0) | (concepts[found] == concepts[anchors, None]), misses, found)
             partners = first + (anchors - first + random.integers(1, np.maximum(end - first, 2))) % (
                 end - first

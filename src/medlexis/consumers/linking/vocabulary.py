@@ -13,7 +13,7 @@ from medlexis.consumers.linking.context import expanded
 from medlexis.consumers.linking.index import Names
 from medlexis.consumers.linking.mentions import Mention, words_key
 from medlexis.consumers.linking.neighbours import blocks
-from medlexis.consumers.linking.spelling import Spelled
+from medlexis.consumers.linking.spelling import Lists, Spelled
 from medlexis.core.errors import InputError
 from medlexis.ontology.columns import among, encoded, equal, numpy, ranked, whole
 from medlexis.ontology.identifiers import usual_prefix
@@ -21,7 +21,7 @@ from medlexis.ontology.store import PLACEHOLDER, TermTable
 
 # Mentions that are labelled as having no concept are the names of this one.
 NO_CONCEPT = ""
-_CONCEPT_COLUMNS = ["concept_id", "types", "alt_ids"]
+_CONCEPT_COLUMNS = ["concept_id", "types", "alt_ids", "parents"]
 
 
 def _parts(name: str) -> tuple[str, str]:
@@ -90,6 +90,13 @@ class Vocabulary:
     def spelled(self) -> Spelled:
         return Spelled(text for rows in blocks(len(self.terms)) for text in self.terms.take(rows).to_pylist())
 
+    def parents(self) -> Lists:
+        """For each concept, the rows of those of its parents that have names."""
+        column = self.concepts["parents"]
+        rows = pc.index_in(pc.list_flatten(column), value_set=whole(self.concepts["concept_id"]))
+        owners = numpy(pc.list_parent_indices(column).filter(rows.is_valid()))
+        return Lists(np.searchsorted(owners, np.arange(len(column) + 1)), numpy(rows.drop_null()).copy())
+
     def with_mentions(self, mentions: Sequence[Mention]) -> "Vocabulary":
         """A concept that the table lacks joins it, and if the table has types, with those of its mentions."""
         rows = resolved(self.concepts, (label for each in mentions for label in each.concepts))
@@ -114,7 +121,7 @@ class Vocabulary:
             np.zeros(len(uses), bool), np.array(list(uses.values()), np.int32),
         )  # fmt: skip
         entries = [
-            {"concept_id": label, "types": sorted(types), "alt_ids": []}
+            {"concept_id": label, "types": sorted(types), "alt_ids": [], "parents": []}
             for label, (_, types) in added.items()
         ]
         return Vocabulary(
