@@ -25,7 +25,7 @@ from medlexis.corpora.shards import Shard, Unreadable, read_shard
 from medlexis.privacy.masking import mask_sentences
 
 BANDS, _DOCUMENTS = "bands.npy", "documents.arrow"
-_BATCH_CHARACTERS = 3_000_000
+_BATCH_CHARACTERS = 6_000_000
 _SCHEMA = pa.schema(
     [
         ("id", pa.string()),

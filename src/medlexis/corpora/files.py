@@ -67,7 +67,7 @@ _OPENINGS = {
     "jsonl": r'\s*\{\s*"[^"\n]+"\s*:',
 }
 _OPENING = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _OPENINGS.items()))
-_JSON_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{.*\}\s*\n\s*\{")
+_JSON_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{.*\}[ \t\r]*+\n\s*+\{")
 _CONTROLS = re.compile("[\0-\x08\x0e-\x19]")
 # Readers of many records, and extractors of one document's text. Each is imported when first needed.
 _READERS = {
