@@ -61,5 +61,6 @@ lint: .venv/installed-dev ## Check style, types and import layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev ## Time training beside fastText and gensim; BENCH=NAME runs another benchmark
-	$(BIN)/python -m benchmarks.$(or $(BENCH),embeddings)
+bench: .venv/installed-dev ## Time training beside its peers, then every command; BENCH=NAME runs one benchmark
+	$(if $(BENCH),,$(BIN)/python -m benchmarks.embeddings)
+	$(BIN)/python -m benchmarks.$(or $(BENCH),breadth)

@@ -11,6 +11,7 @@ _PUBLIC = {
     "Corpus": "corpora.store",
     "clean": "cleaning.pipeline",
     "split_sentences": "cleaning.sentences",
+    "terms": "ontology.api",
     "TermTable": "ontology.store",
     "TermMatcher": "ontology.matcher",
     "train": "embeddings.api",

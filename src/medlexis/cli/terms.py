@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from medlexis.core.errors import UsageError
+import medlexis
 from medlexis.core.progress import log
 
 commands = typer.Typer()
@@ -41,6 +41,7 @@ def _selecting(command: Any) -> Any:
 
 @commands.command()
 def terms(
+    context: typer.Context,
     sources: Annotated[list[Path], typer.Argument(help="Terminology files, folders of them, or recipes.")],
     out: Annotated[Path, typer.Option(help="The folder to write.")],
     lang: Lang = None,
@@ -57,24 +58,7 @@ def terms(
     format: Annotated[str | None, typer.Option(help="The format of files whose names do not say.")] = None,
 ) -> None:
     """Build one table of terms, concepts and mappings from any terminologies."""
-    from medlexis.ontology.pipeline import build_terms
-    from medlexis.ontology.report import summary
-    from medlexis.ontology.settings import Source, TermSettings
-    from medlexis.ontology.store import TermTable
-
-    pairs = [part.partition("=") for part in columns.split(",")] if columns else []
-    if not all(name for _, _, name in pairs):
-        raise UsageError(f"--columns {columns} is not a list of pairs: write it as id=code,term=title")
-    named = {role.strip(): name for role, _, name in pairs} or None
-    options = {"lang": source_lang, "prefix": prefix, "columns": named, "licence": licence, "format": format}
-    settings = TermSettings.of_paths(sources)
-    if len(sources) == 1 and settings.sources[0].path == sources[0] and sources[0].is_file():
-        settings = settings.but(sources=[Source.of(path=sources[0], **options)])
-    assume = settings.assume.but(**options)
-    built = build_terms(settings.but(lang=lang, keep=keep, carry=carry, assume=assume), out)
-    log.info(
-        "\n".join([*summary(TermTable(out).manifest), f"Wrote {out}" if built else f"{out} is up to date"])
-    )
+    medlexis.terms(**context.params)
 
 
 @commands.command("export-terms")

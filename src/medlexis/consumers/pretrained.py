@@ -10,7 +10,7 @@ try:
 except ImportError:
     raise MedlexisError("this needs transformers and torch: pip install '.[transformers]'") from None
 
-__all__ = ["device", "loaded", "torch", "transformers"]
+__all__ = ["device", "half_precision", "loaded", "torch", "transformers"]
 
 
 def loaded(loader: Any, name: str, **options: Any) -> Any:
@@ -24,3 +24,9 @@ def loaded(loader: Any, name: str, **options: Any) -> Any:
 
 def device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def half_precision() -> Any:
+    """A context with bfloat16 products, where the hardware has them: they take under half the time."""
+    native = torch.cuda.is_bf16_supported() if device() == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device(), torch.bfloat16, enabled=native)

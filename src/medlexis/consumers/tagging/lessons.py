@@ -14,6 +14,7 @@ from medlexis.ontology.columns import ranges
 
 _MOST_LABELS = 50
 _BATCHES_SORTED_TOGETHER = 20
+_SHARE_WITHOUT_SPANS = 0.3
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,20 @@ class Lessons:
         return cls(features, labels.tolist(), tags)
 
     def batches(
-        self, random: np.random.Generator, epochs: int, tokens: int, fewest: int, by_length: bool = False
+        self, random: np.random.Generator, epochs: int, tokens: int, fewest: int, costly: bool = False
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The starts and ends of each batch's sentences. A span holds two sentences together."""
+        """The starts and ends of each batch's sentences. A span holds two sentences together.
+
+        A `costly` model gets sentences of like length together, and few that have no span.
+        """
         bounds = self.features.tokens.sentences
         bounds = bounds[~crf.goes_on(np.append(self.tags, 0)[bounds])]
-        sizes = np.diff(bounds)
+        sizes, has_span = np.diff(bounds), np.add.reduceat(self.tags, bounds[:-1]) > 0
         batches: list[tuple[np.ndarray, np.ndarray]] = []
         while epochs > 0 or len(batches) < fewest:
             order, epochs = random.permutation(len(sizes)), epochs - 1
-            if by_length:
+            if costly:
+                order = order[has_span[order] | (random.random(len(order)) < _SHARE_WITHOUT_SPANS)]
                 pools = np.cumsum(sizes[order]) // (_BATCHES_SORTED_TOGETHER * tokens)
                 order = order[np.lexsort((sizes[order], pools))]
             groups = np.split(order, 1 + np.flatnonzero(np.diff(np.cumsum(sizes[order]) // tokens)))

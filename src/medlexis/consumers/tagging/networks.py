@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from medlexis.consumers.pretrained import device, loaded, torch, transformers
+from medlexis.consumers.pretrained import device, half_precision, loaded, torch, transformers
 from medlexis.consumers.tagging.features import Features
 from medlexis.consumers.tagging.lexicon import FACTS
 from medlexis.core.errors import InputError
@@ -68,7 +68,7 @@ class BiLstm(nn.Module):  # type: ignore[name-defined]
 class Pretrained(nn.Module):  # type: ignore[name-defined]
     """A token takes the state of the subword that it starts in."""
 
-    epochs, rate, tokens_a_step = 4, 5e-5, 400
+    epochs, rate, tokens_a_step = 4, 5e-5, 300
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -80,6 +80,8 @@ class Pretrained(nn.Module):  # type: ignore[name-defined]
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.tokenizer.padding_side = "right"
         self.whole = loaded(transformers.AutoModel, name).float()
+        # Most of a multilingual model's weights, and few of their rows would ever be met.
+        self.whole.get_input_embeddings().requires_grad_(False)
         self.width = self.whole.config.hidden_size
 
     def save(self, folder: Path) -> None:
@@ -114,5 +116,6 @@ class Pretrained(nn.Module):  # type: ignore[name-defined]
             for row, start, end in zip(reached, starts, ends, strict=True)
         ]
         encoder = self.whole.get_encoder() if config.is_encoder_decoder else self.whole
-        states = encoder(**encoded.to(device())).last_hidden_state
-        return states[ranges(starts, ends)[0], np.concatenate(columns)]
+        with half_precision():
+            states = encoder(**encoded.to(device())).last_hidden_state
+        return states[ranges(starts, ends)[0], np.concatenate(columns)].float()

@@ -65,8 +65,9 @@ class NeuralModel(torch.nn.Module):
         return model.eval()
 
     def _fit(self, lessons: Lessons, epochs: int, random: np.random.Generator) -> None:
-        batches = lessons.batches(random, epochs, self.encoder.tokens_a_step, _FEWEST_STEPS, by_length=True)
-        prepared, named = self.encoder.prepared(lessons.features), dict(self.encoder.named_parameters())
+        batches = lessons.batches(random, epochs, self.encoder.tokens_a_step, _FEWEST_STEPS, costly=True)
+        prepared = self.encoder.prepared(lessons.features)
+        named = {name: each for name, each in self.encoder.named_parameters() if each.requires_grad}
         sparse = [named.pop("facts.weight")] if isinstance(self.encoder, BiLstm) else []
         groups = [
             {"params": named.values(), "lr": self.encoder.rate},

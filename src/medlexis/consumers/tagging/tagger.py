@@ -19,9 +19,9 @@ from medlexis.core.files import Location
 from medlexis.core.formats import Format
 
 TAGGER = Format("tagger", 1, made_by="tag train")
-WINDOW, LEXICON, NEURAL = "crf.safetensors", "lexicon.safetensors", "neural"
+WINDOW, LEXICON = "crf.safetensors", "lexicon.safetensors"
 # For calibrated probabilities, F1 is highest at half of its own value. These run a little high.
-LEAST_PROBABILITY = 0.35
+LEAST_PROBABILITY = 0.3
 _CHARACTERS_AT_ONCE = 100_000
 
 
@@ -65,10 +65,10 @@ class Tagger:
         manifest = TAGGER.open(folder := Path(folder))
         describe = Describer(Resources.carried_in(folder, manifest), load_file(folder / LEXICON))
         scorers: list[Scorer] = [WindowModel(load_file(folder / WINDOW))]
-        if manifest["neural"]:
+        for name, shape in manifest["neural"].items():
             from medlexis.consumers.tagging.neural import NeuralModel
 
-            scorers.append(NeuralModel.load(folder / NEURAL, manifest["neural"]))
+            scorers.append(NeuralModel.load(folder / name, shape))
         return cls(describe, scorers, manifest["labels"], manifest["knows_all_labels"])
 
     def tag(self, text: str) -> list[Tagged]:

@@ -11,7 +11,7 @@ from medlexis.consumers.resources import Resources, Sources
 from medlexis.consumers.tagging.features import Describer
 from medlexis.consumers.tagging.lessons import Lessons
 from medlexis.consumers.tagging.lexicon import build_lexicon
-from medlexis.consumers.tagging.tagger import LEXICON, NEURAL, TAGGER, WINDOW, Tagger
+from medlexis.consumers.tagging.tagger import LEXICON, TAGGER, WINDOW, Tagger
 from medlexis.consumers.tagging.window import WindowModel
 from medlexis.core.errors import UsageError, suggest
 from medlexis.core.files import Location
@@ -36,18 +36,19 @@ class TaggerSettings(Settings):
 def train_tagger(data: Texts, *, out: Location, **options: Any) -> Tagger:
     """Train on texts with spans, save the tagger, and open it. Options are those of `medlexis tag train`."""
     sources, settings = Sources.taken_from(options), TaggerSettings.of(**options)
-    if is_neural := settings.neural or bool(settings.transformer):
-        from medlexis.consumers.tagging.neural import (
-            NeuralModel,
-        )  # Without torch, this fails before any work.
+    encoders: dict[str, str | None] = {"bilstm": None} if settings.neural else {}
+    encoders |= {"transformer": settings.transformer} if settings.transformer else {}
+    if encoders:
+        from medlexis.consumers.tagging.neural import NeuralModel  # Without torch, it fails before any work.
     examples = _with_labels(read_examples(data, "spans"), settings.labels)
 
     def write(folder: Path, resources: Resources) -> Manifest:
         lexicon = build_lexicon(resources.terms) if resources.terms else {}
-        lessons, neural = Lessons.of(examples, Describer(resources, lexicon)), None
-        if is_neural:
-            model = NeuralModel.trained(lessons, settings.transformer, settings.epochs, settings.seed)
-            neural = model.save(folder / NEURAL)
+        lessons = Lessons.of(examples, Describer(resources, lexicon))
+        neural = {
+            name: NeuralModel.trained(lessons, source, settings.epochs, settings.seed).save(folder / name)
+            for name, source in reversed(encoders.items())
+        }
         save_file(lexicon, folder / LEXICON)
         save_file(WindowModel.trained(lessons, settings.seed).weights, folder / WINDOW)
         return {"labels": lessons.labels, "knows_all_labels": not settings.labels, "neural": neural}

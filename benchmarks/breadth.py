@@ -1,0 +1,183 @@
+"""Every command and Python entry point, on a small and a large input that none was tuned to.
+
+`python -m benchmarks.breadth [small|large]`. A command's time includes starting Python. A call's is taken in
+this process, after a first pass over the small input has imported and compiled everything.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import medlexis
+from benchmarks.harness import MEDLEXIS, data_folder, print_table, timed
+from medlexis.consumers.labelled import read_examples
+from medlexis.consumers.linking.mentions import read_mentions
+from medlexis.core.files import remove
+from tests.releases.stand_in import zenodo_mock
+
+# A corpus, a terminology, and how many labelled abstracts.
+SIZES = {
+    "small": ("corpora/en/clinical-mtsdialog.jsonl.xz", "ontologies/doid/DO_cancer_slim.obo.xz", 20),
+    "large": ("corpora/en/biomedical-medquad.jsonl.xz", "ontologies/mesh/medic_06Jul2012.txt.xz", 500),
+}
+MODEL = "models/word-skipgram-100-uncased"
+ENGLISH = {"lang": "en", "domain": "biomedical"}
+ON_RELEASE = {"lang": "en", "release": "release"}
+
+
+def write_inputs(size: str, data: Path) -> None:
+    text, terms, count = SIZES[size]
+    Path("texts.jsonl.xz").symlink_to(data / text)
+    Path("sources").mkdir()
+    (Path("sources") / Path(terms).name).symlink_to(data / terms)
+    Path("pairs.txt").symlink_to(data / "gold/similarity/en/UMNSRS-sim.txt")
+    labelled = data / "gold/ner/bc5cdr/CDR_DevelopmentSet.PubTator.txt.xz"
+    examples = read_examples(labelled, "spans")[:count]
+    records = (each._asdict() | {"label": int("induced" in each.text)} for each in examples)
+    Path("labelled.jsonl").write_text("\n".join(map(json.dumps, records)))
+    mentions = list(islice((each for each in read_mentions(labelled) if each.type == "Disease"), 8 * count))
+    rows = [f"{each.text}\t{'|'.join(each.concepts)}" for each in mentions]
+    Path("mentions.tsv").write_text("\n".join(["mention\tconcept_id", *rows]))
+
+
+def steps(server: str) -> Iterator[tuple[str, dict[str, Any], str, Callable[..., Any] | None]]:
+    """A command with its arguments, its options, and the call that does the same given those options."""
+    m, mentions = medlexis, read_mentions("mentions.tsv")
+
+    def texts() -> list[str]:
+        return [each.text for each in read_examples("labelled.jsonl")]
+
+    def call(name: str, *arguments: Any) -> tuple[str, Callable[..., Any]]:
+        return name, partial(getattr(m, name), *arguments)
+
+    yield "--help", {}, "", None
+    yield "demo", {"out": "demo"}, "", None
+    yield "clean texts.jsonl.xz", {**ENGLISH, "out": "corpus"}, *call("clean", "texts.jsonl.xz")
+    yield "export corpus", {}, "Corpus", lambda: list(m.Corpus("corpus"))
+    yield "", {}, "split_sentences", lambda: [m.split_sentences(text, "en") for text in texts()]
+    yield "train corpus", {"out": "models"}, *call("train", "corpus")
+    yield f"neighbours {MODEL} pain", {}, "load", lambda: m.load(MODEL).neighbours("pain")
+    yield "", {}, "load, embed", lambda: m.load(MODEL).embed(texts())
+    yield f"convert {MODEL}", {"to": "word2vec", "out": "model.vec"}, *call("convert", MODEL)
+    yield f"compact {MODEL}", {"out": "compact"}, *call("compact", MODEL)
+    yield f"evaluate {MODEL} --gold pairs.txt", {}, *call("evaluate_similarity", [MODEL], ["pairs.txt"])
+    yield "terms sources", {"out": "terms"}, *call("terms", "sources")
+    yield "", {}, "TermTable", lambda: m.TermTable("terms").terms
+    yield "export-terms terms", {"to": "biosyn", "out": "dictionary.txt"}, "", None
+    yield (
+        "match corpus --terms terms",
+        {},
+        "TermMatcher",
+        lambda: m.TermMatcher("terms", "en").find_all(texts()),
+    )
+    yield "train-encoder terms", {"out": "encoder"}, *call("train_encoder", "terms")
+    building = {**ENGLISH, "out": "release"}
+    yield (
+        "build texts.jsonl.xz --terms sources",
+        building,
+        "build",
+        partial(m.build, "texts.jsonl.xz", terms=["sources"]),
+    )
+    yield "link mentions.tsv", {"terms": "release"}, "", None  # The first builds the index.
+    yield (
+        "link mentions.tsv",
+        {"terms": "release"},
+        "Linker, Mention",
+        lambda terms: m.Linker(terms).link_all(mentions),
+    )
+    yield (
+        "evaluate --gold mentions.tsv",
+        {"terms": "release"},
+        "evaluate_linking",
+        lambda terms: m.evaluate_linking(m.Linker(terms), mentions),
+    )
+    yield "subset mentions.tsv --terms release", {}, *call("subset", "release", mentions)
+    yield "tag train labelled.jsonl", {**ON_RELEASE, "out": "tagger"}, *call("train_tagger", "labelled.jsonl")
+    yield "tag apply tagger labelled.jsonl", {}, "Tagger", lambda: m.Tagger.load("tagger").tag_all(texts())
+    yield "tag evaluate tagger labelled.jsonl", {}, *call("evaluate_tagger", "tagger", "labelled.jsonl")
+    yield (
+        "detect train labelled.jsonl",
+        {**ON_RELEASE, "out": "detector"},
+        *call("train_detector", "labelled.jsonl"),
+    )
+    yield (
+        "detect apply detector labelled.jsonl",
+        {},
+        "Detector",
+        lambda: m.Detector.load("detector").detect_all(texts()),
+    )
+    yield (
+        "detect evaluate detector labelled.jsonl",
+        {},
+        *call("evaluate_detector", "detector", "labelled.jsonl"),
+    )
+    yield (
+        "",
+        {},
+        "find_cues, assertion",
+        lambda: [m.assertion(m.find_cues(text, "en"), 0, 5) for text in texts()],
+    )
+    chain = {"detector": "detector", "tagger": "tagger", "terms": "release", "html": "events.html"}
+    yield "extract labelled.jsonl", chain, "extract, Extractor", partial(m.extract, "labelled.jsonl")
+    yield "verify release", {}, *call("verify", "release")
+    yield "archive release", {"out": "release.zip"}, *call("archive", "release")
+    yield (
+        "fetch release.zip --refresh",
+        {"out": "fetched"},
+        "fetch",
+        partial(m.fetch, "release.zip", refresh=True),
+    )
+    clinical = {
+        "lang": "en",
+        "domain": "clinical",
+        "patient": "document",
+        "licence": "MIT",
+        "out": "clinical",
+    }
+    yield "build texts.jsonl.xz", clinical, "", None
+    yield "audit clinical", {"corpus": "clinical.work/corpus"}, *call("audit", "clinical")
+    yield (
+        "upload clinical --author A",
+        {"url": server},
+        "upload",
+        partial(m.upload, "clinical", authors=["B"]),
+    )
+
+
+def measure(size: str, data: Path) -> list[list[str]]:
+    rows = []
+    with TemporaryDirectory() as scratch, zenodo_mock(Path(scratch) / "deposits") as server:
+        os.chdir(scratch)
+        os.environ |= {"MEDLEXIS_CACHE": str(Path(scratch) / "cache"), "ZENODO_TOKEN": "none"}
+        write_inputs(size, data)
+        for command, options, name, function in steps(server):
+            words = [
+                *command.split(),
+                *(part for key, value in options.items() for part in (f"--{key}", value)),
+            ]
+            run = timed(MEDLEXIS, *words) if command else None
+            if function:  # Or it would find its work done.
+                for path in (f"{options['out']}{end}" for end in ("", ".work") if "out" in options):
+                    remove(Path(path))
+                remove(Path(f".{options.get('out', 'clinical')}.uploads.json"))
+            started = perf_counter()
+            if function:
+                function(**options)
+            call = f"{perf_counter() - started:.2f}" if function else ""
+            rows.append([command, f"{run.seconds:.2f}" if run else "", name, call])
+        os.chdir(data)
+    return rows
+
+
+if __name__ == "__main__":
+    folder = data_folder()
+    measure("small", folder)
+    for each in sys.argv[1:] or SIZES:
+        print_table([f"Command, {each} input", "Seconds", "Python", "Seconds"], measure(each, folder))

@@ -1,0 +1,36 @@
+"""`medlexis.terms`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from medlexis.core.errors import UsageError
+from medlexis.core.files import Location, as_paths
+from medlexis.core.progress import log
+from medlexis.ontology.pipeline import build_terms
+from medlexis.ontology.report import summary
+from medlexis.ontology.settings import Source, TermSettings
+from medlexis.ontology.store import TermTable
+
+
+def terms(sources: Location | Iterable[Location], *, out: Location, **options: Any) -> TermTable:
+    """Build a term table, and open it. Options are those of `medlexis terms`."""
+    paths = as_paths(sources)
+    assumed = {key: options.pop(key, None) for key in ("prefix", "licence", "format")}
+    assumed |= {"lang": options.pop("source_lang", None), "columns": _columns(options.pop("columns", None))}
+    settings = TermSettings.of_paths(paths)
+    if len(paths) == 1 and settings.sources[0].path == paths[0] and paths[0].is_file():
+        settings = settings.but(sources=[Source.of(path=paths[0], **assumed)])
+    built = build_terms(settings.but(**options, assume=settings.assume.but(**assumed)), Path(out))
+    table = TermTable(out)
+    log.info("\n".join([*summary(table.manifest), f"Wrote {out}" if built else f"{out} is up to date"]))
+    return table
+
+
+def _columns(given: str | dict[str, str] | None) -> dict[str, str] | None:
+    if not isinstance(given, str):
+        return given
+    pairs = [part.partition("=") for part in given.split(",")]
+    if not all(name for _, _, name in pairs):
+        raise UsageError(f"--columns {given} is not a list of pairs: write it as id=code,term=title")
+    return {role.strip(): name for role, _, name in pairs}
