@@ -16,7 +16,7 @@ from medlexis.consumers.labelled import Example
 Row = tuple[bool, str, bool]
 
 
-def _held(key: str) -> bool:
+def held(key: str) -> bool:
     return zlib.crc32(key.encode()) % 5 == 0
 
 
@@ -27,7 +27,7 @@ def _ade_corpus() -> Iterable[Row]:
     for pmid, _, text in (line.partition(" NEG ") for line in lines("ade/ade-corpus-v2/ADE-NEG.txt.xz")):
         rows.setdefault(text.strip(), (pmid, False))
     by_article = sorted(rows.items(), key=lambda row: row[1][0])
-    return ((_held(pmid), text, label) for text, (pmid, label) in by_article)
+    return ((held(pmid), text, label) for text, (pmid, label) in by_article)
 
 
 def _table(name: str) -> Iterable[dict[str, str]]:
@@ -37,7 +37,7 @@ def _table(name: str) -> Iterable[dict[str, str]]:
 def _psytar() -> Iterator[Row]:
     for row in _table("ade/psytar/Sentence_Labeling.tsv.xz"):
         if row["sentences"].strip():
-            yield _held(row["drug_id"]), row["sentences"], row["ADR"] == "1"
+            yield held(row["drug_id"]), row["sentences"], row["ADR"] == "1"
 
 
 def _cadec() -> Iterator[Row]:
@@ -45,7 +45,7 @@ def _cadec() -> Iterator[Row]:
         marks = (file.parent.with_name("original") / f"{file.stem}.ann").read_text(encoding="utf-8")
         starts = [int(start) for start in re.findall(r"(?m)^T\d+\sADR (\d+)", marks)]
         for line in re.finditer(r".*\S.*", file.read_text(encoding="utf-8")):
-            yield _held(file.stem), line[0], any(line.start() <= start < line.end() for start in starts)
+            yield held(file.stem), line[0], any(line.start() <= start < line.end() for start in starts)
 
 
 def _ruadrect() -> Iterator[Row]:
@@ -63,7 +63,7 @@ def _rudrec() -> Iterator[Row]:
 def _spanish_adr() -> Iterator[Row]:
     """Whole comments, positive if they mark an effect."""
     for row in map(json.loads, lines("ade/spanish-adr/spanish_adr.jsonl")):
-        yield _held(row["id"]), row["text"], any(each["type"] == "AdverseEffect" for each in row["entities"])
+        yield held(row["id"]), row["text"], any(each["type"] == "AdverseEffect" for each in row["entities"])
 
 
 SETS: dict[str, tuple[str, Callable[[], Iterable[Row]]]] = {

@@ -30,6 +30,8 @@ CASES = {
         It did not work and gave me [+hives].
         I never had [+migraines] until this drug.
         I have never felt so [+dizzy].
+        I never had [+cramps] before.
+        I can't walk without [+pain].
         Not only [+nausea] but also [+vomiting].
         It is not worth the [+weight gain].
         I would not take it because of the [+cramps].

@@ -13,6 +13,8 @@ from medlexis.ontology.columns import among, prefixes
 from medlexis.ontology.store import TermTable
 
 DRUG = "Drug"
+# The hyphen of "lithium-induced", which would hide the drug in one token.
+COMPOUND = re.compile(r"-(?<=\w{3}-)(?=[^\W\d]{4})")
 # Prefixes and types of drugs, in lower case.
 _TERMINOLOGIES = "atc|inn|rxnorm|rxcui|ndc|drugbank|chebi|chembl"
 _TYPES = "t121|t125|t127|t195|t200|(medicinal )?product( form)?|producto( medicinal)?"
@@ -45,4 +47,5 @@ def term_spans(resources: Resources, texts: Sequence[str], named: Sequence[str] 
 
 
 def drug_spans(resources: Resources, texts: Sequence[str], named: Sequence[str] = ()) -> list[list[Span]]:
-    return [[span for span in spans if span.label == DRUG] for spans in term_spans(resources, texts, named)]
+    found = term_spans(resources, [COMPOUND.sub(" ", text) for text in texts], named)
+    return [[span for span in spans if span.label == DRUG] for spans in found]

@@ -1,7 +1,8 @@
 """A trained detector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +16,7 @@ from medlexis.consumers.detection.views import (
     View,
     combined,
     drug_view,
+    has_words,
     highest,
     split_texts,
     text_view,
@@ -51,7 +53,6 @@ class Detector:
     settings: DetectSettings
     models: list[Any]
     threshold: float
-    drug_share: float
 
     @property
     def lang(self) -> str:
@@ -70,7 +71,7 @@ class Detector:
         )
         views = [view for view in VIEWS if view in manifest["views"]]
         models = [model_class(settings).load(folder / view, resources, settings) for view in views]
-        return cls(resources, settings, models, threshold or manifest["threshold"], manifest["drug_share"])
+        return cls(resources, settings, models, threshold or manifest["threshold"])
 
     def write(self, folder: Path) -> Manifest:
         """Into a folder that already carries the resources."""
@@ -80,15 +81,14 @@ class Detector:
             "settings": self.settings.model_dump(mode="json"),
             "views": VIEWS[: len(self.models)],
             "threshold": self.threshold,
-            "drug_share": self.drug_share,
         }
 
     def detect(self, text: str) -> Detection:
         return self.detect_all([text])[0]
 
-    def detect_all(self, texts: Sequence[str]) -> list[Detection]:
+    def detect_all(self, texts: Iterable[str]) -> list[Detection]:
         """Much faster than a text at a time."""
-        sentences, places, owners = split_texts(_listed(texts), self.lang)
+        sentences, places, owners = split_texts(texts := _listed(texts), self.lang)
         scores = self.sentence_scores(sentences)
         positive: list[list[tuple[int, int]]] = [[] for _ in texts]
         for at in np.flatnonzero(scores >= self.threshold).tolist():
@@ -98,20 +98,14 @@ class Detector:
             Detection(int(bool(found)), score, found) for score, found in zip(best, positive, strict=True)
         ]
 
-    def sentence_scores(self, sentences: Sequence[str]) -> np.ndarray:
+    def sentence_scores(self, sentences: Iterable[str]) -> np.ndarray:
         """From 0 to 1. A sentence is positive if its score reaches `threshold`."""
-        scores = np.zeros(len(_listed(sentences)))
-        worded = np.flatnonzero([any(map(str.isalpha, sentence)) for sentence in sentences])
-        for rows in (
-            worded[at : at + _SENTENCES_AT_ONCE] for at in range(0, len(worded), _SENTENCES_AT_ONCE)
-        ):
-            whole = text_view([sentences[row] for row in rows.tolist()], self.resources, self.settings)
-            logits = _logits(self.models[0], whole, len(rows))
-            if self.drug_share:
-                logits = combined(
-                    logits, _logits(self.models[1], drug_view(whole), len(rows)), self.drug_share
-                )
-            scores[rows] = expit(logits)
+        scores = np.zeros(len(sentences := _listed(sentences)))
+        for at in range(0, len(sentences), _SENTENCES_AT_ONCE):
+            whole = text_view(sentences[at : at + _SENTENCES_AT_ONCE], self.resources, self.settings)
+            views = [whole, drug_view(whole)] if self.models[1:] else [whole]
+            logits = combined(*map(_logits, self.models, views, repeat(len(whole.passages))))
+            scores[at : at + len(logits)] = expit(logits) * [has_words(each.text) for each in whole.passages]
         return scores
 
 
@@ -122,7 +116,7 @@ def _logits(model: Any, view: View, sentences: int) -> np.ndarray:
     )
 
 
-def _listed(texts: Sequence[str]) -> Sequence[str]:
+def _listed(texts: Iterable[str]) -> list[str]:
     if isinstance(texts, str):
         raise UsageError("this takes a list of texts: write [text]")
-    return texts
+    return list(texts)

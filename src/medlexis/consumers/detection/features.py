@@ -1,35 +1,23 @@
-"""Passages as arrays. Whatever depends on a word alone is computed once for each distinct word."""
+"""Passages as the arrays that the default classifier reads."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from medlexis.consumers.detection.views import Passage
-from medlexis.consumers.drugs import DRUG
-from medlexis.core.tokeniser import TOKEN_PATTERNS
-from medlexis.embeddings.ngrams import Ngrams
-from medlexis.embeddings.store import word_keys
-from medlexis.embeddings.vectors import Vectors
+from medlexis.consumers.detection.tokens import Tokens, counted
+from medlexis.consumers.detection.views import Passage, kind_patterns
+from medlexis.consumers.linking.encoder import unit
+from medlexis.consumers.resources import Resources
+from medlexis.core.jit import lean_kernel
 
 Arrays = dict[str, np.ndarray]
-# The rows and the hashes of some features.
-_Found = tuple[np.ndarray, np.ndarray]
 
-BLOCKS = ("words", "spelling", "context")
-_TOKEN = re.compile(f"({TOKEN_PATTERNS['words'].pattern})")
-_SPELLING = Ngrams(2, 5, 2**32 - 1)
-_LONGEST_WORD = 40
-_PLAIN, _DRUG, _TERM = range(3)
-_REACH, _NEAR = 5, 2
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 # With fewer passages than this, a feature seen once is worth keeping.
 _FEW_PASSAGES = 2000
+_USUAL_LOG_LENGTH = 2.5
 
 
 @dataclass(frozen=True)
@@ -45,72 +33,24 @@ class Features:
         return Features([block[rows] for block in self.counts], self.dense[rows], self.bags[rows], self.words)
 
 
-def max_pooled(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """The maximum of the rows between each two bounds, and zeros where there are none."""
+def max_pooled(values: np.ndarray, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The maximum of the `rows` of `values` between each two bounds, and zeros where there are none."""
     pooled = np.zeros((len(bounds) - 1, values.shape[1]), np.float32)
-    filled = bounds[:-1] < bounds[1:]
-    pooled[filled] = np.maximum.reduceat(values, bounds[:-1][filled])
+    _pool(values, rows.astype(np.int64), bounds.astype(np.int64), pooled)
     return pooled
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
+@lean_kernel
+def _pool(values: np.ndarray, rows: np.ndarray, bounds: np.ndarray, pooled: np.ndarray) -> None:
+    for bag in range(len(pooled)):
+        best = pooled[bag]
+        for at in range(bounds[bag], bounds[bag + 1]):
+            row, first = values[rows[at]], at == bounds[bag]
+            for column in range(len(best)):
+                best[column] = row[column] if first or row[column] > best[column] else best[column]
 
 
-def _counted(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
-    return csr_array(
-        (np.ones(len(rows), np.float32), (rows.astype(np.int32), columns.astype(np.int32))), shape
-    )
-
-
-class _Tokens:
-    """A word counts as another where it is part of a drug's name or of some other term."""
-
-    def __init__(self, passages: Sequence[Passage], vectors: Vectors | None) -> None:
-        starts = np.cumsum([0, *(len(passage.text) + 1 for passage in passages)])
-        marked = np.zeros(starts[-1], np.int8)
-        for base, passage in zip(starts.tolist(), passages, strict=False):
-            for start, end, label in passage.terms:
-                marked[base + start : base + end] = _DRUG if label == DRUG else _TERM
-        pieces = _TOKEN.split(" ".join(passage.text for passage in passages))
-        places = np.fromiter(map(len, pieces), np.intp, len(pieces)).cumsum()[:-1:2]
-        numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        written = np.fromiter(map(numbers.__getitem__, pieces[1::2]), np.intp, len(places))
-        distinct, self.ids = np.unique(3 * written + marked[places], return_inverse=True)
-        forms = [form[:_LONGEST_WORD] for form in numbers]
-        self.marks, self.rows = distinct % 3, np.searchsorted(starts, places, "right") - 1
-        self.words = [forms[at].lower() for at in (distinct // 3).tolist()]
-        self.vectors = (vectors.embed(forms) if vectors else np.zeros((len(forms), 0), np.float32))[
-            distinct // 3
-        ]
-        self.bags = _counted(self.rows, self.ids, (len(passages), len(distinct)))
-
-    def hashes(self) -> dict[str, _Found]:
-        """For each block. The rows of `spelling` are words, and those of the others are passages."""
-        keys, marks, rows = word_keys(self.words)[self.ids], self.marks[self.ids], self.rows
-        paired = rows[1:] == rows[:-1]
-        pairs = keys[:-1][paired] * _MIX + keys[1:][paired]
-        buckets, sizes = _SPELLING.of(self.words) if self.words else (keys, rows)
-        context = list(self._around_drugs(np.where(marks == _PLAIN, keys, marks.astype(np.uint64))))
-        return {
-            "words": (np.concatenate([rows, rows[1:][paired]]), np.concatenate([keys, pairs])),
-            "spelling": (np.repeat(np.arange(len(sizes)), sizes), buckets),
-            "context": (
-                np.concatenate([at for at, _ in context]),
-                np.concatenate([key for _, key in context]),
-            ),
-        }
-
-    def _around_drugs(self, keys: np.ndarray) -> Iterator[_Found]:
-        """Each word near a drug, once with its side and once with its distance, if that is short."""
-        drugs = np.flatnonzero(self.marks[self.ids] == _DRUG)
-        for step in range(-_REACH, _REACH + 1):
-            at = drugs[(drugs + step >= 0) & (drugs + step < len(keys))] + step
-            at = at[self.rows[at] == self.rows[at - step]]
-            for place in (step > 0, 3 + _NEAR + step if abs(step) <= _NEAR else 2):
-                yield self.rows[at], keys[at] * _MIX + np.uint64(place)
-
-
+@dataclass(frozen=True)
 class Featuriser:
     """`arrays` holds each block's known hashes, the centre of the vectors, and the `probes`.
 
@@ -118,44 +58,40 @@ class Featuriser:
     brand names and lay words that the table lacks.
     """
 
-    def __init__(self, vectors: Vectors | None, arrays: Arrays) -> None:
-        self.vectors, self.arrays = vectors, arrays
+    resources: Resources
+    kinds: list[str]
+    arrays: Arrays
 
     @classmethod
-    def fitted(cls, vectors: Vectors | None, passages: Sequence[Passage]) -> Self:
-        tokens, arrays = _Tokens(passages, vectors), {}
-        for block, (rows, hashes) in tokens.hashes().items():
+    def fitted(cls, resources: Resources, passages: Sequence[Passage]) -> Self:
+        kinds = list(kind_patterns(resources.lang).values())
+        tokens, arrays = Tokens(passages, resources, kinds), {}
+        for block, (rows, hashes) in tokens.hashes():
             known, columns = np.unique(hashes, return_inverse=True)
             seen = np.bincount(columns, tokens.bags.sum(axis=0)[rows] if block == "spelling" else None)
             arrays[block] = known[seen > (len(passages) >= _FEW_PASSAGES)]
-        arrays["centre"] = tokens.vectors.sum(axis=0) / max(len(tokens.vectors), 1)
-        words, kinds = _unit(tokens.vectors - arrays["centre"]), np.eye(3)[tokens.marks, 1:]
-        probes = np.linalg.solve(
-            words.T @ words + np.eye(words.shape[1]), words.T @ (kinds - kinds.mean(axis=0))
-        )
-        arrays["probes"] = (probes / (3 * (words @ probes).std(axis=0) + 1e-6)).astype(np.float32)
-        return cls(vectors, arrays)
+        arrays["centre"] = tokens.vectors.mean(axis=0)
+        words, wanted = unit(tokens.vectors - arrays["centre"]), tokens.in_term - tokens.in_term.mean(axis=0)
+        probes = np.linalg.solve(words.T @ words + np.eye(words.shape[1], dtype=np.float32), words.T @ wanted)
+        arrays["probes"] = np.ascontiguousarray(probes / (3 * (words @ probes).std(axis=0) + 1e-6))
+        return cls(resources, kinds, arrays)
 
     def __call__(self, passages: Sequence[Passage]) -> Features:
-        tokens, counts = _Tokens(passages, self.vectors), []
+        tokens, counts = Tokens(passages, self.resources, self.kinds), []
         bags = tokens.bags
-        for block, (rows, hashes) in tokens.hashes().items():
+        for block, (rows, hashes) in tokens.hashes():
             known = self.arrays[block]
             columns = np.searchsorted(known, hashes)
-            found = np.append(known, ~known.dtype.type(0))[columns] == hashes
-            found &= columns < len(known)
-            matrix = _counted(rows[found], columns[found], (bags.shape[block == "spelling"], len(known)))
+            found = columns < len(known)
+            found[found] = known[columns[found]] == hashes[found]
+            matrix = counted(rows[found], columns[found], (bags.shape[block == "spelling"], len(known)))
             counts.append(bags @ matrix if block == "spelling" else matrix)
             counts[-1].data = 1 + np.log(counts[-1].data)
-        vectors = _unit(tokens.vectors - self.arrays["centre"])
-        likeness, kinds = vectors @ self.arrays["probes"], np.eye(3, dtype=np.float32)[tokens.marks, 1:]
-        dense = np.column_stack(
-            [
-                _unit(bags @ vectors),
-                max_pooled(np.column_stack([likeness, kinds[:, 0]])[bags.indices], bags.indptr),
-                np.log1p(bags.sum(axis=1)) - 2.5,
-            ]
-        )
-        # Scaled so that each part of a word's row matters about as much at the start of training.
-        words = np.column_stack([5 * vectors, 4 * likeness, 2 * kinds]) if self.vectors else vectors
-        return Features(counts, dense.astype(np.float32), bags, words)
+        vectors = unit(tokens.vectors - self.arrays["centre"])
+        likeness = vectors @ self.arrays["probes"]
+        # The factors set how much each part counts at the start of training, and how hard it is held back.
+        signs = np.column_stack([likeness, tokens.in_term[:, 0], tokens.of_kind / 2])
+        length = np.log1p(bags.sum(axis=1)) - np.float32(_USUAL_LOG_LENGTH)
+        dense = np.column_stack([unit(bags @ vectors), max_pooled(signs, bags.indices, bags.indptr), length])
+        words = np.column_stack([5 * vectors, 4 * likeness, 2 * tokens.in_term, 2 * tokens.of_kind])
+        return Features(counts, dense, bags, words if self.resources.vectors else vectors)

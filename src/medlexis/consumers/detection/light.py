@@ -3,26 +3,28 @@
 The network takes each filter's maximum over the words, so one symptom counts in a long sentence.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
 
 from medlexis.consumers.detection.bags import Bags
-from medlexis.consumers.detection.features import BLOCKS, Arrays, Features, Featuriser, max_pooled
+from medlexis.consumers.detection.features import Arrays, Features, Featuriser, max_pooled
 from medlexis.consumers.detection.settings import DetectSettings
+from medlexis.consumers.detection.tokens import BLOCKS
 from medlexis.consumers.detection.views import Passage
 from medlexis.consumers.resources import Resources
-from medlexis.core.errors import InputError
+from medlexis.core.files import write_json
 from medlexis.ontology.columns import ranges
 
-_C, _ITERATIONS, _CONTRAST = 1.5, 40, 0.3
-_FILTERS, _BATCH, _EPOCHS, _FEWEST_STEPS = 64, 32, 6, 100
+_C, _ITERATIONS, _CONTRAST = 3, 40, 0.3
+_FILTERS, _BATCH, _EPOCHS, _FEWEST_STEPS = 128, 32, 6, 100
 _RATE, _DECAY, _WORD_DROPOUT, _DROPOUT = 3e-3, 0.5, 0.2, 0.3
 _NETWORK = ("filters", "floors", "outputs", "bias")
 
@@ -56,15 +58,18 @@ class LightClassifier:
         filters, floors, outputs, bias = (self.arrays[name] for name in _NETWORK)
         if not len(outputs):
             return linear
-        answers = np.maximum(features.words @ filters + floors, 0)[features.bags.indices]
-        return (linear + max_pooled(answers, features.bags.indptr) @ outputs + bias) / 2
+        answers = np.maximum(features.words @ filters + floors, 0)
+        return (
+            linear + max_pooled(answers, features.bags.indices, features.bags.indptr) @ outputs + bias
+        ) / 2
 
     def trained(self, features: Features, bags: Bags, random: np.random.Generator) -> "LightClassifier":
         """A copy that goes on from these weights."""
         network = [self.arrays[name].copy() for name in _NETWORK]
-        if network[0].size:
-            _train_network(network, features, bags, random)
-        linear = _train_linear(self._scaled(features), bags, self.arrays["linear"])
+        with _libraries().limit(limits=1):  # Threads only wait for each other over arrays this small.
+            if network[0].size:
+                _train_network(network, features, bags, random)
+            linear = _train_linear(self._scaled(features), bags, self.arrays["linear"])
         return LightClassifier(self.arrays | dict(zip(_NETWORK, network, strict=True)) | {"linear": linear})
 
     def _scaled(self, features: Features) -> list[Any]:
@@ -75,6 +80,14 @@ class LightClassifier:
             values /= np.repeat(norms, sizes[sizes > 0])
             blocks.append(csr_array((values, counts.indices, counts.indptr), counts.shape))
         return [*blocks, features.dense]
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.optimize  # noqa: F401  It brings a BLAS of its own, which must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _linear(blocks: list[Any], weights: np.ndarray) -> np.ndarray:
@@ -111,7 +124,9 @@ def _train_network(
         kept = random.random(len(places)) > _WORD_DROPOUT
         owners, words = owners[kept], features.words[features.bags.indices[places[kept]]]
         answers = np.maximum(words @ filters + floors, 0)
-        pooled = max_pooled(answers, np.searchsorted(owners, np.arange(len(rows) + 1)))
+        pooled = max_pooled(
+            answers, np.arange(len(owners)), np.searchsorted(owners, np.arange(len(rows) + 1))
+        )
         alive = (pooled > 0) * (random.random(pooled.shape) > _DROPOUT) / np.float32(1 - _DROPOUT)
         _, by_logit = batch.loss((pooled * alive) @ outputs + bias)
         by_pooled = by_logit[:, None] * outputs * alive
@@ -134,20 +149,20 @@ class LightModel:
 
     @classmethod
     def new(cls, passages: Sequence[Passage], resources: Resources, settings: DetectSettings) -> Self:
-        return cls(Featuriser.fitted(resources.vectors, passages), [])
+        return cls(Featuriser.fitted(resources, passages), [])
 
     untrained = staticmethod(LightClassifier.untrained)
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
+        # The patterns travel with the model, so that a later medlexis may change its own.
+        write_json(folder / "kinds.json", self.prepare.kinds)
         save_file(self.prepare.arrays, folder / "features.safetensors")
         for number, classifier in enumerate(self.classifiers):
             save_file(classifier.arrays, folder / f"fold-{number}.safetensors")
 
     @classmethod
     def load(cls, folder: Path, resources: Resources, settings: DetectSettings) -> Self:
-        try:
-            folds = [LightClassifier(load_file(file)) for file in sorted(folder.glob("fold-*.safetensors"))]
-            return cls(Featuriser(resources.vectors, load_file(folder / "features.safetensors")), folds)
-        except SafetensorError:
-            raise InputError(f"{folder} is damaged: copy it again, or run `medlexis detect train`") from None
+        folds = [LightClassifier(load_file(file)) for file in sorted(folder.glob("fold-*.safetensors"))]
+        kinds = json.loads((folder / "kinds.json").read_bytes())
+        return cls(Featuriser(resources, kinds, load_file(folder / "features.safetensors")), folds)

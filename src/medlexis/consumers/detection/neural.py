@@ -63,7 +63,9 @@ class NeuralClassifier:
         live.backward(torch.from_numpy(bags.loss(logits)[1][rows] / _BAGS).to(live))
 
     def _forward(self, texts: np.ndarray) -> Any:
-        most = min(_MOST_TOKENS, self.tokenizer.model_max_length)
+        # RoBERTa spends two of its positions on padding.
+        positions = getattr(self.network.config, "max_position_embeddings", _MOST_TOKENS) - 2
+        most = min(_MOST_TOKENS, positions, self.tokenizer.model_max_length)
         tokens = self.tokenizer(
             list(texts), padding=True, truncation=True, max_length=most, return_tensors="pt"
         )

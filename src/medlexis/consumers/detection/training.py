@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -10,7 +10,15 @@ from scipy.special import expit
 from medlexis.consumers.detection.bags import Bags
 from medlexis.consumers.detection.detector import Detector, model_class
 from medlexis.consumers.detection.settings import DETECTOR, DetectSettings
-from medlexis.consumers.detection.views import View, combined, drug_view, highest, split_texts, text_view
+from medlexis.consumers.detection.views import (
+    View,
+    combined,
+    drug_view,
+    has_words,
+    highest,
+    split_texts,
+    text_view,
+)
 from medlexis.consumers.labelled import Example, Texts, read_examples
 from medlexis.consumers.negation import rewrites
 from medlexis.consumers.resources import Resources, Sources
@@ -21,8 +29,8 @@ from medlexis.core.progress import log, progress
 
 _FOLDS = 5
 _MOST_UNLABELLED, _TEXTS_AT_ONCE = 50_000, 4096
-_DRUG_SHARES = (0.1, 0.25, 0.5)
-_THRESHOLDS_TRIED, _BLUR = 200, 0.15
+_NO_DRUG = "names a drug of the term table, as view distillation needs: add terms of drugs, or give --drugs"
+_THRESHOLDS_TRIED, _BLUR = 200, 0.7
 
 
 def train_detector(
@@ -30,11 +38,11 @@ def train_detector(
 ) -> Detector:
     """Train on labelled texts, write the folder `out` and open it. Options are those of `detect train`."""
     sources, settings, out = Sources.taken_from(options), DetectSettings.of(**options), Path(out)
-    examples = [each for each in read_examples(data, "label") if any(map(str.isalpha, each.text))]
+    examples = [each for each in read_examples(data, "label") if has_words(each.text)]
     for label in (1, 0):
         if (found := sum(each.label == label for each in examples)) < 2:
             raise InputError(
-                f"the training data has {found or 'no'} text with label {label}: "
+                f"the training data has {'only one' if found else 'no'} text with label {label}: "
                 "give at least two texts of each class, 0 and 1"
             )
     resources = Resources.of(sources)
@@ -61,52 +69,52 @@ def train_detector(
 def fit_detector(
     examples: Sequence[Example], resources: Resources, settings: DetectSettings, pool: Sequence[str] | None
 ) -> tuple[Detector, float]:
-    """With its F1 on the texts that each fold held out."""
+    """With its F1 on the texts that each fold held out. `pool` is the unlabelled text."""
     random, kind = np.random.default_rng(settings.seed), model_class(settings)
     labels = np.array([each.label for each in examples])
-    folds = _folds(labels)
     sentences, _, texts = split_texts([each.text for each in examples], resources.lang)
-    real = len(sentences)
-    if settings.augment:
-        made = [
-            (rewrite, text)
-            for sentence, text in zip(sentences, texts, strict=True)
-            if labels[text]
-            for rewrite in rewrites(sentence, resources.lang).values()
-        ]
-        sentences += [rewrite for rewrite, _ in made]
-        texts = np.append(texts, len(labels) + np.arange(len(made)))
-        folds = np.append(folds, folds[[text for _, text in made]])
-    targets = np.pad(labels, (0, len(folds) - len(labels)))
-    labelled = len(sentences)
-    if pool is not None:
-        sentences += _with_drugs(pool, resources, settings, random)
+    # A rewrite is a negative text of its own, in the fold of its source.
+    made = [
+        (rewrite, text)
+        for sentence, text in zip(sentences, texts, strict=True)
+        if settings.augment and labels[text]
+        for rewrite in rewrites(sentence, resources.lang).values()
+    ]
+    folds = _folds(labels)[[*texts, *(text for _, text in made)]]
+    bags, targets = np.append(texts, len(labels) + np.arange(len(made))), np.pad(labels, (0, len(made)))
+    sentences += [rewrite for rewrite, _ in made]
+    sentences += [] if pool is None else _with_drugs(pool, resources, settings, random)
+    spare = np.arange(len(bags), len(sentences))
     whole = text_view(sentences, resources, settings)
-    views = [whole] if pool is None else [whole, drug_view(whole)]
+    views = [whole, drug_view(whole)] if len(spare) else [whole]
+    if views[-1].owners[0] >= len(bags):
+        raise InputError(f"no labelled text {_NO_DRUG}")
     learners = [_Learner(kind.new(view.passages, resources, settings), view, random) for view in views]
 
-    held_logits = np.full((len(views), real), -np.inf)
-    kept, spare = min(kind.folds_kept, folds.max() + 1), np.arange(labelled, len(sentences))
+    logits, kept = np.full(len(texts), -np.inf), min(kind.folds_kept, folds.max() + 1)
     with progress("Training", kept) as advance:
         for fold in range(kept):
-            train, held = np.flatnonzero(folds[texts] != fold), np.flatnonzero(folds[texts[:real]] == fold)
-            starts = [learner.untrained(train, texts, targets) for learner in learners]
-            if pool is not None:
-                starts = _pretrained(learners, starts, (train, texts, targets), spare)
-            for at, (learner, start) in enumerate(zip(learners, starts, strict=True)):
-                learner.model.classifiers.append(classifier := learner.trained(start, train, texts, targets))
-                held_logits[at, held] = learner.logits(classifier, held)
+            lesson = _Lesson(np.flatnonzero(folds != fold), bags, targets)
+            starts = [learner.untrained(lesson) for learner in learners]
+            if len(spare):
+                starts = _pretrained(learners, starts, lesson, spare)
+            held, answers = np.flatnonzero(folds[: len(texts)] == fold), []
+            for learner, start in zip(learners, starts, strict=True):
+                learner.model.classifiers.append(classifier := learner.trained(start, lesson))
+                answers.append(learner.logits(classifier, held))
+            logits[held] = combined(*answers)
             advance()
+    tested = np.isfinite(logits := highest(logits, texts, len(labels)))
+    threshold, f1 = _best_threshold(logits[tested], labels[tested])
+    return Detector(resources, settings, [learner.model for learner in learners], threshold), f1
 
-    tested, choices = folds[: len(labels)] < kept, []
-    for share in (0,) if pool is None else _DRUG_SHARES:
-        seen = np.isfinite(held_logits[0])
-        logits = highest(
-            combined(held_logits[0, seen], held_logits[-1, seen], share), texts[:real][seen], len(labels)
-        )
-        choices.append((*_best_threshold(logits[tested], labels[tested]), share))
-    _, f1, threshold, share = max(choices)
-    return Detector(resources, settings, [learner.model for learner in learners], threshold, share), f1
+
+class _Lesson(NamedTuple):
+    """The numbers of the sentences to learn from, each sentence's bag, and each bag's target."""
+
+    sentences: np.ndarray
+    bags: np.ndarray
+    targets: np.ndarray
 
 
 class _Learner:
@@ -116,31 +124,28 @@ class _Learner:
         self.model, self._prepared, self._owners = model, model.prepare(view.passages), view.owners
         self._random = random
 
-    def untrained(self, *lesson: np.ndarray) -> Any:
-        return self.model.untrained(*self._lesson(*lesson))
+    def untrained(self, lesson: _Lesson) -> Any:
+        return self.model.untrained(*self._material(lesson))
 
-    def trained(self, start: Any, *lesson: np.ndarray) -> Any:
-        return start.trained(*self._lesson(*lesson))
+    def trained(self, start: Any, lesson: _Lesson) -> Any:
+        return start.trained(*self._material(lesson))
 
     def logits(self, classifier: Any, sentences: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(np.isin(self._owners, sentences))
         owners = np.searchsorted(sentences, self._owners[rows])
         return highest(classifier.logits(self._prepared[rows]), owners, len(sentences))
 
-    def _lesson(self, sentences: np.ndarray, bags: np.ndarray, targets: np.ndarray) -> tuple[Any, ...]:
-        """`bags` numbers each sentence's target."""
-        rows = np.flatnonzero(np.isin(self._owners, sentences))
-        return self._prepared[rows], Bags.of(bags[self._owners[rows]], targets), self._random
+    def _material(self, lesson: _Lesson) -> tuple[Any, Bags, np.random.Generator]:
+        rows = np.flatnonzero(np.isin(self._owners, lesson.sentences))
+        return self._prepared[rows], Bags.of(lesson.bags[self._owners[rows]], lesson.targets), self._random
 
 
-def _pretrained(
-    learners: list[_Learner], starts: list[Any], lesson: tuple[np.ndarray, ...], spare: np.ndarray
-) -> list[Any]:
+def _pretrained(learners: list[_Learner], starts: list[Any], lesson: _Lesson, spare: np.ndarray) -> list[Any]:
     """Each view's classifier labels the spare sentences, and the other view is pretrained on those labels."""
     pairs, own_bags = list(zip(learners, starts, strict=True)), np.arange(spare[-1] + 1) - spare[0]
-    soft = [expit(learner.logits(learner.trained(start, *lesson), spare)) for learner, start in pairs]
+    soft = [expit(learner.logits(learner.trained(start, lesson), spare)) for learner, start in pairs]
     return [
-        learner.trained(start, spare, own_bags, others)
+        learner.trained(start, _Lesson(spare, own_bags, others))
         for (learner, start), others in zip(pairs, reversed(soft), strict=True)
     ]
 
@@ -165,18 +170,17 @@ def _with_drugs(
         if len(found) >= _MOST_UNLABELLED:
             break
     if not found:
-        raise InputError(
-            "no unlabelled text names a drug of the term table: give terms with drugs, or name them with --drugs"
-        )
+        raise InputError(f"no unlabelled text {_NO_DRUG}")
     return list(found)[:_MOST_UNLABELLED]
 
 
-def _best_threshold(logits: np.ndarray, labels: np.ndarray) -> tuple[float, float, float]:
-    """A blurred F1, the plain one and the score where the first peaks. No single text can move that far."""
+def _best_threshold(logits: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """The score where F1 peaks, and F1 there. The curve is blurred, since a few texts make false peaks."""
 
     def f1(alarms: np.ndarray) -> float:
         return float(200 * (alarms @ labels) / (alarms.sum() + labels.sum()))
 
-    cuts, blur = np.linspace(logits.min(), logits.max(), _THRESHOLDS_TRIED), _BLUR * logits.std() + 1e-6
-    blurred, cut = max((f1(expit((logits - cut) / blur)), cut) for cut in cuts)
-    return blurred, f1(logits >= cut), float(expit(cut))
+    cuts = np.linspace(logits.min(), logits.max(), _THRESHOLDS_TRIED)
+    blur = _BLUR * logits.std() / np.cbrt(labels.sum()) + 1e-6
+    best = max(cuts, key=lambda cut: f1(expit((logits - cut) / blur)))
+    return float(expit(best)), f1(logits >= best)

@@ -1,5 +1,6 @@
 """What the classifiers see of a sentence: all that it affirms, or each drug mention in its context."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,13 +9,17 @@ import numpy as np
 
 from medlexis.cleaning.sentences import split_sentences
 from medlexis.consumers.detection.settings import DetectSettings
-from medlexis.consumers.drugs import DRUG, term_spans
+from medlexis.consumers.drugs import COMPOUND, DRUG, term_spans
 from medlexis.consumers.labelled import Span
 from medlexis.consumers.negation import find_cues
 from medlexis.consumers.resources import Resources
+from medlexis.core.languages import language_facts
 
 VIEWS = ("text", "drug")
 _DENIED = "∅"
+_EVENT_KINDS = ("symptom", "function", "body", "change", "adverse")
+_WORD = re.compile(r"\w{1,40}")
+_DRUG_SHARE = 0.2
 _CONTEXT_WORDS, _LONGEST_CONTEXT = 4, 200
 
 
@@ -38,6 +43,10 @@ def split_texts(texts: Sequence[str], lang: str) -> tuple[list[str], list[tuple[
     return sentences, [span for spans in places for span in spans], owners
 
 
+def has_words(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
 def highest(values: np.ndarray, owners: np.ndarray, size: int) -> np.ndarray:
     """Of each owner's values; minus infinity where it has none."""
     best = np.full(size, -np.inf)
@@ -45,11 +54,26 @@ def highest(values: np.ndarray, owners: np.ndarray, size: int) -> np.ndarray:
     return best
 
 
+def kind_patterns(lang: str) -> dict[str, str]:
+    return {kind: "|".join(starts.split()) for kind, starts in language_facts(lang, "detection").items()}
+
+
 def text_view(sentences: Sequence[str], resources: Resources, settings: DetectSettings) -> View:
-    texts = [unicodedata.normalize("NFC", sentence) for sentence in sentences]
-    if settings.negation:
-        texts = [_affirmed(text, resources.lang) for text in texts]
+    """What a sentence denies is hidden, and so is all of one whose every event is denied.
+
+    No classifier can then raise an alarm on a denied symptom, however few denials it was trained on.
+    """
+    whole = [unicodedata.normalize("NFC", sentence) for sentence in sentences]
+    texts = [
+        COMPOUND.sub(" - ", _affirmed(text, resources.lang) if settings.negation else text) for text in whole
+    ]
     passages = list(map(Passage, texts, term_spans(resources, texts, settings.drugs or ())))
+    event = re.compile("|".join(map(kind_patterns(resources.lang).__getitem__, _EVENT_KINDS)))
+    for at, (text, terms) in enumerate(passages):
+        if _DENIED in text and all(term.label == DRUG for term in terms):
+            before, after = (any(map(event.match, _WORD.findall(each.lower()))) for each in (whole[at], text))
+            if before and not after:
+                passages[at] = Passage(_DENIED, ())
     return View(passages, np.arange(len(passages)))
 
 
@@ -64,7 +88,6 @@ def drug_view(whole: View) -> View:
 
 
 def _affirmed(text: str, lang: str) -> str:
-    """No classifier can then raise an alarm on a denied symptom, however few denials it was trained on."""
     scopes = sorted(
         (cue.scope_start, cue.scope_end) for cue in find_cues(text, lang) if cue.kind == "negated"
     )
@@ -83,6 +106,6 @@ def _around(text: str, drug: Span) -> Passage:
     return Passage(" ".join([*before, name, *after]), [Span(start, start + len(name), DRUG)])
 
 
-def combined(text_logits: np.ndarray, drug_logits: np.ndarray, drug_share: float) -> np.ndarray:
-    """A sentence that names no drug has only the first view."""
-    return text_logits + drug_share * np.where(np.isfinite(drug_logits), drug_logits - text_logits, 0)
+def combined(text: np.ndarray, drug: np.ndarray | None = None) -> np.ndarray:
+    """The logits of both views as one. A sentence that names no drug has only the first."""
+    return text if drug is None else text + _DRUG_SHARE * np.where(np.isfinite(drug), drug - text, 0)
