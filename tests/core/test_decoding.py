@@ -50,6 +50,12 @@ def test_text_comes_back(text, encoding, languages):
     assert decode(text.encode(encoding), languages) == text
 
 
+def test_a_stray_byte_does_not_spoil_utf8():
+    line = f"{RUSSIAN}\n"
+    data = (20 * line).encode() + f"{SPANISH}\n".encode("cp1252") + f"{RUSSIAN} я".encode()[:-1]
+    assert decode(data, ["es", "ru"]) == f"{20 * line}{SPANISH}\n{RUSSIAN} "
+
+
 def test_a_late_legacy_byte_is_read():
     start = "Sin fiebre.\n" * (MB // 5)
     assert open_text(io.BytesIO(f"{start}{SPANISH}".encode("latin-1")), ALL).read() == start + SPANISH

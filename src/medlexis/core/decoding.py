@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO, TextIO
@@ -134,12 +134,19 @@ def utf8_blocks(
     if wide := wide_encoding(head):
         blocks = (text.encode() for text in codecs.iterdecode(blocks, wide, "ignore"))
     for block in _whole_lines(blocks, end):
-        block = block.removeprefix(codecs.BOM_UTF8)
-        try:
-            block.decode()
-        except UnicodeDecodeError:
-            block = block.decode(_legacy_encoding(block, languages, declared), "ignore").encode()
-        yield block
+        yield _as_utf8(block.removeprefix(codecs.BOM_UTF8), languages, declared)
+
+
+def _as_utf8(block: bytes, languages: Sequence[str], declared: str | None) -> bytes:
+    with suppress(UnicodeDecodeError):
+        block.decode()
+        return block
+    sound = (text := block.decode(errors="ignore")).encode()
+    # UTF-8 with a character cut short, or a line pasted from elsewhere: the other lines must not suffer.
+    if len(sound) - len(text) > 4 * (len(block) - len(sound)):
+        lines = block.splitlines(keepends=True)
+        return b"".join(_as_utf8(line, languages, declared) for line in lines) if len(lines) > 1 else sound
+    return block.decode(_legacy_encoding(block, languages, declared), "ignore").encode()
 
 
 def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
