@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -91,7 +92,10 @@ class Trial:
 
     def stop(self, share: float, number: int) -> float | None:
         """Signal a build at this share of its time. Returns how long it took to end, if it was running."""
-        build = self.start_afresh(process_group=0 if number == signal.SIGINT else None)
+        heeded = partial(
+            signal.signal, signal.SIGINT, signal.SIG_DFL
+        )  # A background job inherits ignoring it.
+        build = self.start_afresh(preexec_fn=heeded, process_group=0 if number == signal.SIGINT else None)
         time.sleep(share * self.seconds)
         workers, signalled = psutil.Process(build.pid).children(), time.monotonic()
         # A terminal sends Ctrl-C to the workers too.

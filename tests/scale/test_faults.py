@@ -26,7 +26,8 @@ def trial(texts, tmp_path_factory):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_build_resumes(trial, number):
-    trial.stop(random.Random(int(number)).uniform(0.5, 0.8), number)
+    share = random.Random(int(number)).uniform(0.5, 0.8)
+    assert any(trial.stop(share / earlier, number) for earlier in (1, 2, 4))
 
 
 def test_a_build_outlives_a_worker(trial):

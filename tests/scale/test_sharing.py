@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 import medlexis
 from medlexis.cleaning import index
@@ -53,3 +54,13 @@ def test_the_sections_of_one_note_are_one_patient(texts, tmp_path, monkeypatch):
     )
     assert len(notes) > 1
     assert len({note.patient for note in notes}) == 1
+
+
+def test_the_threads_of_blas_change_no_byte_of_a_model(contents, tmp_path):
+    words = [f"w{n * n % 20_011}" for n in range(40_000)]
+    (tmp_path / "tokens").write_text(" ".join(words))
+    options = {"tokens": tmp_path / "tokens", "domain": "biomedical", "dim": 16, "epochs": 1, "threads": 1}
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            medlexis.train(out=tmp_path / str(threads), **options)
+    assert contents(tmp_path / "1") == contents(tmp_path / "2")

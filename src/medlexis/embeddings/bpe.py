@@ -15,11 +15,11 @@ _MOST_WORDS = 2_000_000
 def learn_bpe(words: Sequence[str], counts: np.ndarray, size: int) -> bytes:
     """A SentencePiece model of `size` pieces, or fewer if pairs run out. Words come by falling count."""
     model = io.BytesIO()
+    # Made first: SentencePiece would turn a Ctrl-C inside a generator into an error of its own.
+    lines = [f"{word}\t{count}" for word, count in zip(words, counts[:_MOST_WORDS].tolist(), strict=False)]
     try:
         SentencePieceTrainer.train(
-            sentence_iterator=(
-                f"{word}\t{count}" for word, count in zip(words, counts[:_MOST_WORDS].tolist(), strict=False)
-            ),
+            sentence_iterator=iter(lines),
             input_format="tsv",
             model_writer=model,
             model_type="bpe",

@@ -10,6 +10,8 @@ from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from threadpoolctl import threadpool_limits
+
 from medlexis.core.document import Domain
 from medlexis.core.errors import InputError, MedlexisError, UsageError, suggest
 from medlexis.core.files import link_or_copy, remove, write_json
@@ -189,8 +191,9 @@ def _train(
     if model.kind == "bpe":
         shutil.copyfile(stream.folder / BPE_MODEL, out / BPE_MODEL)
     trained = train_model(stream, model, machine, checkpoint, out)
-    words, ngrams = refined(trained) if model.refine else (trained.word_vectors, trained.ngram_vectors)
-    write_vectors(out, trained.words, trained.counts, words, trained.bucket_rows, ngrams)
+    with threadpool_limits(1, "blas"):  # Its sums depend on its threads, and those on where this runs.
+        words, ngrams = refined(trained) if model.refine else (trained.word_vectors, trained.ngram_vectors)
+        write_vectors(out, trained.words, trained.counts, words, trained.bucket_rows, ngrams)
     facts = {
         "domain": text.domain,
         "languages": text.languages,
