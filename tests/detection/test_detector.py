@@ -122,7 +122,8 @@ def test_distillation_with_one_labelled_mention(train):
         records(["Codeine gave me nausea.", "It gave me nausea."], ["I had lunch.", "I had tea."]),
         unlabelled=POSITIVE,
     )
-    assert np.isfinite(detector.sentence_scores(["Codeine.", "Tea."])).all()
+    assert [detector.detect(text).score > 0 for text in ("Codeine.", "Tea.", "")] == [True, True, False]
+    assert detector.sentence_scores([""]) == [0]
 
 
 @pytest.mark.parametrize(
@@ -139,6 +140,11 @@ def test_with_no_release(train, lang, positive, negative):
     first, second, third = detector.detect_all(texts)
     assert (detector.lang, first.label, second.label) == (lang, 1, 0)
     assert third.score == pytest.approx(first.score)
+
+
+def test_four_rows_give_a_usable_threshold(train):
+    data = records(["Me dio náuseas.", "Tuve cefalea tras tomarlo."], ["Lo compré el lunes.", "Es una caja."])
+    assert evaluate_detector(train(data, lang="es", release=None), data).f1 == 100
 
 
 def test_odd_texts(detector):
@@ -162,6 +168,7 @@ def test_the_threshold_can_be_moved(cli, project):
         (records([], NEGATIVE), [], 1, "no text with label 1"),
         (records(POSITIVE, [" "] * 3), [], 1, "no text with label 0"),
         (records(POSITIVE[:1], NEGATIVE), [], 1, "only one text with label 1"),
+        (records(POSITIVE, NEGATIVE), ["--epochs", 2], 2, "for a transformer"),
         (records(POSITIVE, NEGATIVE), ["--drugs", "Shelff"], 2, "did you mean 'Shelf'"),
         (
             records(["Ouch.", "Ow."], ["Fine.", "Well."]),

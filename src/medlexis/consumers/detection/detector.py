@@ -65,10 +65,8 @@ class Detector:
             raise UsageError(f"the threshold is {threshold}: give one above 0, up to 1")
         folder = Path(folder)
         manifest = DETECTOR.open(folder)
-        resources, settings = (
-            Resources.carried_in(folder, manifest),
-            DetectSettings.of(**manifest["settings"]),
-        )
+        resources = Resources.carried_in(folder, manifest)
+        settings = DetectSettings.of(**manifest["settings"])
         views = [view for view in VIEWS if view in manifest["views"]]
         models = [model_class(settings).load(folder / view, resources, settings) for view in views]
         return cls(resources, settings, models, threshold or manifest["threshold"])

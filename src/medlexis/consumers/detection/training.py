@@ -5,20 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from medlexis.consumers.detection import views
 from medlexis.consumers.detection.bags import Bags
 from medlexis.consumers.detection.detector import Detector, model_class
 from medlexis.consumers.detection.settings import DETECTOR, DetectSettings
-from medlexis.consumers.detection.views import (
-    View,
-    combined,
-    drug_view,
-    has_words,
-    highest,
-    split_texts,
-    text_view,
-)
 from medlexis.consumers.labelled import Example, Texts, read_examples
 from medlexis.consumers.negation import rewrites
 from medlexis.consumers.resources import Resources, Sources
@@ -30,7 +22,7 @@ from medlexis.core.progress import log, progress
 _FOLDS = 5
 _MOST_UNLABELLED, _TEXTS_AT_ONCE = 50_000, 4096
 _NO_DRUG = "names a drug of the term table, as view distillation needs: add terms of drugs, or give --drugs"
-_THRESHOLDS_TRIED, _BLUR = 200, 0.7
+_THRESHOLDS_TRIED, _BLUR, _FEW_POSITIVES = 200, 0.7, 10
 
 
 def train_detector(
@@ -38,7 +30,9 @@ def train_detector(
 ) -> Detector:
     """Train on labelled texts, write the folder `out` and open it. Options are those of `detect train`."""
     sources, settings, out = Sources.taken_from(options), DetectSettings.of(**options), Path(out)
-    examples = [each for each in read_examples(data, "label") if has_words(each.text)]
+    if settings.model_fields_set & {"epochs", "lr"} and not settings.transformer:
+        raise UsageError("--epochs and --lr are for a transformer: give --transformer, or leave them out")
+    examples = [each for each in read_examples(data, "label") if views.has_words(each.text)]
     for label in (1, 0):
         if (found := sum(each.label == label for each in examples)) < 2:
             raise InputError(
@@ -56,11 +50,8 @@ def train_detector(
         detector, f1 = fit_detector(examples, carried, settings, pool)
         log.info(f"F1 on held-out training folds: {f1:.1f}, at threshold {detector.threshold:.3f}")
         positive = sum(each.label or 0 for each in examples)
-        return detector.write(folder) | {
-            "texts": len(examples),
-            "positive": positive,
-            "fold_f1": round(f1, 1),
-        }
+        facts = {"texts": len(examples), "positive": positive, "fold_f1": round(f1, 1)}
+        return detector.write(folder) | facts
 
     resources.publish(out, DETECTOR, write)
     return Detector.load(out)
@@ -72,7 +63,7 @@ def fit_detector(
     """With its F1 on the texts that each fold held out. `pool` is the unlabelled text."""
     random, kind = np.random.default_rng(settings.seed), model_class(settings)
     labels = np.array([each.label for each in examples])
-    sentences, _, texts = split_texts([each.text for each in examples], resources.lang)
+    sentences, _, texts = views.split_texts([each.text for each in examples], resources.lang)
     # A rewrite is a negative text of its own, in the fold of its source.
     made = [
         (rewrite, text)
@@ -85,11 +76,11 @@ def fit_detector(
     sentences += [rewrite for rewrite, _ in made]
     sentences += [] if pool is None else _with_drugs(pool, resources, settings, random)
     spare = np.arange(len(bags), len(sentences))
-    whole = text_view(sentences, resources, settings)
-    views = [whole, drug_view(whole)] if len(spare) else [whole]
-    if views[-1].owners[0] >= len(bags):
+    whole = views.text_view(sentences, resources, settings)
+    seen = [whole, views.drug_view(whole)] if len(spare) else [whole]
+    if seen[-1].owners[0] >= len(bags):
         raise InputError(f"no labelled text {_NO_DRUG}")
-    learners = [_Learner(kind.new(view.passages, resources, settings), view, random) for view in views]
+    learners = [_Learner(kind.new(view.passages, resources, settings), view, random) for view in seen]
 
     logits, kept = np.full(len(texts), -np.inf), min(kind.folds_kept, folds.max() + 1)
     with progress("Training", kept) as advance:
@@ -102,9 +93,9 @@ def fit_detector(
             for learner, start in zip(learners, starts, strict=True):
                 learner.model.classifiers.append(classifier := learner.trained(start, lesson))
                 answers.append(learner.logits(classifier, held))
-            logits[held] = combined(*answers)
+            logits[held] = views.combined(*answers)
             advance()
-    tested = np.isfinite(logits := highest(logits, texts, len(labels)))
+    tested = np.isfinite(logits := views.highest(logits, texts, len(labels)))
     threshold, f1 = _best_threshold(logits[tested], labels[tested])
     return Detector(resources, settings, [learner.model for learner in learners], threshold), f1
 
@@ -120,7 +111,7 @@ class _Lesson(NamedTuple):
 class _Learner:
     """One view's model with its passages. Its methods take the numbers of sentences."""
 
-    def __init__(self, model: Any, view: View, random: np.random.Generator) -> None:
+    def __init__(self, model: Any, view: views.View, random: np.random.Generator) -> None:
         self.model, self._prepared, self._owners = model, model.prepare(view.passages), view.owners
         self._random = random
 
@@ -133,7 +124,7 @@ class _Learner:
     def logits(self, classifier: Any, sentences: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(np.isin(self._owners, sentences))
         owners = np.searchsorted(sentences, self._owners[rows])
-        return highest(classifier.logits(self._prepared[rows]), owners, len(sentences))
+        return views.highest(classifier.logits(self._prepared[rows]), owners, len(sentences))
 
     def _material(self, lesson: _Lesson) -> tuple[Any, Bags, np.random.Generator]:
         rows = np.flatnonzero(np.isin(self._owners, lesson.sentences))
@@ -165,8 +156,13 @@ def _with_drugs(
     found: dict[str, None] = {}
     order = random.permutation(len(texts))
     for at in range(0, len(order), _TEXTS_AT_ONCE):
-        sentences, *_ = split_texts([texts[row] for row in order[at : at + _TEXTS_AT_ONCE]], resources.lang)
-        found |= {sentences[row]: None for row in drug_view(text_view(sentences, resources, settings)).owners}
+        sentences, *_ = views.split_texts(
+            [texts[row] for row in order[at : at + _TEXTS_AT_ONCE]], resources.lang
+        )
+        found |= {
+            sentences[row]: None
+            for row in views.drug_view(views.text_view(sentences, resources, settings)).owners
+        }
         if len(found) >= _MOST_UNLABELLED:
             break
     if not found:
@@ -183,4 +179,6 @@ def _best_threshold(logits: np.ndarray, labels: np.ndarray) -> tuple[float, floa
     cuts = np.linspace(logits.min(), logits.max(), _THRESHOLDS_TRIED)
     blur = _BLUR * logits.std() / np.cbrt(labels.sum()) + 1e-6
     best = max(cuts, key=lambda cut: f1(expit((logits - cut) / blur)))
+    # With a handful of positives the folds say little, so lean on an uninformed classifier's logit.
+    best += max(0, 1 - labels.sum() / _FEW_POSITIVES) * (logit(labels.mean()) / 2 - best)
     return float(expit(best)), f1(logits >= best)
