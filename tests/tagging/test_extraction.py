@@ -4,6 +4,7 @@ import lxml.html
 import pytest
 
 import medlexis
+from medlexis.consumers.extraction.coding import Coder
 
 POSTS = [
     "Tomo omeprazol cada mañana por mi gastritis. Las pastillas me dieron fiebre, pero no tuve tos.",
@@ -73,9 +74,27 @@ def test_the_page_counts_texts_and_keeps_their_markup_as_text(cli, models, jsonl
     assert shown.text_content().endswith(f".\n{markup}")
 
 
-def test_a_drug_that_the_table_lacks_gets_no_other_concept(models):
-    [report] = medlexis.extract(["Desde que empecé con gastritil tengo tos a diario."], **models)
-    assert [(drug["text"], drug["concept_id"]) for drug in report["drugs"]] == [("gastritil", None)]
+def test_a_drug_and_an_event_never_get_each_others_concepts(sample):
+    code = Coder(sample / "release", None, "es", min_score=0.5)
+    mentions = [medlexis.Mention("gastritis"), medlexis.Mention("omeprazol")]
+    assert code(mentions, [True, False]) == [None, None]
+    assert [link.term for link in code(mentions, [False, True])] == ["gastritis", "omeprazol"]
+
+
+def test_namesakes_of_two_ontologies_give_one_concept_with_its_preferred_term(models, tmp_path):
+    rows = [
+        ("HP:1", "tos"),
+        ("MedDRA:2", "tos aguda"),
+        ("MedDRA:2", "tos"),
+        ("ICD10:R05", "tos"),
+        ("HP:3", "enalapril tóxico"),
+    ]
+    (table := tmp_path / "terms.csv").write_text(
+        "concept_id,term,lang\n" + "".join(f"{a},{b},es\n" for a, b in rows), "utf-8"
+    )
+    [report] = medlexis.extract(["Desde que empecé con enalapril tengo tos a diario."], terms=table, **models)
+    assert [(event["concept_id"], event["term"]) for event in report["events"]] == [("MedDRA:2", "tos aguda")]
+    assert report["drugs"][0]["concept_id"] is None
 
 
 def test_drugs_come_from_the_term_table_if_the_tagger_has_none(sample, tmp_path):

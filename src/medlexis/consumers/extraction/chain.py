@@ -11,12 +11,11 @@ from pydantic import Field
 
 from medlexis.cleaning.sentences import split_sentences
 from medlexis.consumers.detection.detector import Detector
-from medlexis.consumers.drugs import drug_concepts, drug_spans
+from medlexis.consumers.drugs import drug_spans
+from medlexis.consumers.extraction.coding import Coder
 from medlexis.consumers.extraction.page import write_page
 from medlexis.consumers.extraction.records import Finding, Report, Sentence
 from medlexis.consumers.labelled import Example, Texts, read_examples
-from medlexis.consumers.linking.building import open_terms
-from medlexis.consumers.linking.linker import Linker
 from medlexis.consumers.linking.mentions import Labelled, Mention
 from medlexis.consumers.negation import assertion, find_cues
 from medlexis.consumers.tagging.tagger import Tagger
@@ -27,8 +26,6 @@ from medlexis.core.settings import OneOrMore, Settings
 _DRUG_LABELS = r"drug[ _-]?(name)?|chem(ical)?|medica(tion|mento)|(no_)?normalizables|f[aá]rmaco|препарат"
 _EVENT_LABELS = r"ad[er]|ae|ram|(adverse|side)[ _-]?\w*|effect|event|reaction|(efecto|reacci[oó]n|побочн).*"
 _TEXTS_AT_ONCE = 2000
-_CANDIDATES = 10
-_LONGEST_LINKED = 500
 _MOST_SUSPECTS = 10
 
 
@@ -72,8 +69,7 @@ class Extractor:
         carried = self.tagger.resources.terms
         if not (terms := terms or (carried.folder if carried else None)):
             raise UsageError("the tagger has no term table to take concepts from: give --terms")
-        self._drug_concepts = drug_concepts(open_terms(terms))
-        self.linker = Linker(terms, train, top=_CANDIDATES, min_score=0)
+        self._coder = Coder(terms, train, self.tagger.lang, settings.min_score)
 
     def __call__(self, texts: Texts) -> Iterator[Report]:
         """A report for each text, in order."""
@@ -106,7 +102,7 @@ class Extractor:
             )
         positive = [(report, own) for report, own in zip(reports, ranges, strict=True) if report["label"]]
         self._find_spans([report for report, _ in positive])
-        self._link([report for report, _ in positive])
+        self._code([report for report, _ in positive])
         for report, own in positive:
             _name_suspects(report, [start for start, _ in own])
         return reports
@@ -141,24 +137,16 @@ class Extractor:
                 for role in (named, events)
             )  # fmt: skip
 
-    def _link(self, reports: list[Report]) -> None:
-        """Where the table tells drugs apart, a drug gets only a drug's concept, and an event never does."""
+    def _code(self, reports: list[Report]) -> None:
         asked = [
-            (finding, is_drug, Mention(finding["text"], document=report["text"]))
+            (finding, Mention(finding["text"], document=report["text"]), is_drug)
             for report in reports
             for is_drug, findings in ((True, report["drugs"]), (False, report["events"]))
             for finding in findings
-            if len(finding["text"]) <= _LONGEST_LINKED
         ]
-        answers = self.linker.link_all([mention for *_, mention in asked])
-        for (finding, is_drug, _), links in zip(asked, answers, strict=True):
-            drugs = self._drug_concepts
-            fitting = (
-                link
-                for link in links
-                if not drugs or not link.concept_id or (link.concept_id in drugs) == is_drug
-            )
-            if (link := next(fitting, None)) and link.concept_id and link.score >= self.settings.min_score:
+        links = self._coder([mention for _, mention, _ in asked], [is_drug for *_, is_drug in asked])
+        for (finding, *_), link in zip(asked, links, strict=True):
+            if link:
                 finding.update(
                     {"concept_id": link.concept_id, "term": link.term, "score": round(link.score, 4)}
                 )

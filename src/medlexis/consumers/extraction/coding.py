@@ -1,0 +1,63 @@
+"""One concept for each drug and event, chosen so that counts by concept add up."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from medlexis.consumers.drugs import drug_concepts
+from medlexis.consumers.linking.building import open_terms
+from medlexis.consumers.linking.linker import Link, Linker
+from medlexis.consumers.linking.mentions import Labelled, Mention, words_key
+from medlexis.core.files import Location
+from medlexis.ontology.columns import among, equal
+
+_CANDIDATES = 10
+_LONGEST_MENTION = 500
+# Of concepts that share a name, those of the terminologies that drug safety reports use come first.
+_FAVOURED = ("MedDRA:", "INN:", "ATC:")
+
+
+class Coder:
+    def __init__(self, terms: Location, train: Labelled, lang: str, min_score: float) -> None:
+        table = open_terms(terms)
+        self._lang, self._min_score, self._drugs = lang, min_score, drug_concepts(table)
+        names = table.read("terms", ["concept_id", "term", "lang", "kind"])
+        self._names = names.filter(equal(names["kind"], "preferred") & among(names["lang"], [lang, "en"]))
+        self._linker = Linker(terms, train, top=_CANDIDATES, min_score=0)
+
+    def __call__(self, mentions: Sequence[Mention], are_drugs: Sequence[bool]) -> list[Link | None]:
+        """A link's term is its concept's preferred one: in the texts' language, or else in English."""
+        answers = self._linker.link_all(
+            [each._replace(text=each.text[:_LONGEST_MENTION]) for each in mentions]
+        )
+        links = list(map(self._chosen, mentions, are_drugs, answers))
+        rows = self._names.filter(
+            among(self._names["concept_id"], {link.concept_id for link in links if link})
+        )
+        in_order = sorted(rows.to_pylist(), key=lambda row: row["lang"] == self._lang)
+        names = {row["concept_id"]: row["term"] for row in in_order}
+        return [link and link._replace(term=names.get(link.concept_id, link.term)) for link in links]
+
+    def _chosen(self, mention: Mention, is_drug: bool, links: list[Link]) -> Link | None:
+        """Ontologies often share a name. Its concepts pool their scores, and the same one always answers."""
+        namesakes = defaultdict(list)
+        for link in links:
+            if link.concept_id and (not self._drugs or (link.concept_id in self._drugs) == is_drug):
+                namesakes[words_key(link.term)].append(link)
+        scores = {name: min(sum(link.score for link in each), 1.0) for name, each in namesakes.items()}
+        if not (name := max(scores, key=scores.__getitem__, default=None)):
+            return None
+        # A table with no known drugs may have "aspirin allergy" as its nearest concept to "aspirin".
+        is_likely = scores[name] >= self._min_score and bool(self._drugs or not is_drug)
+        if not (is_likely or name == words_key(mention.text)):
+            return None
+        best = min(namesakes[name], key=lambda link: _rank(link, max(each.score for each in namesakes[name])))
+        return best._replace(score=scores[name])
+
+
+def _rank(link: Link, highest: float) -> tuple[bool, list[bool], str]:
+    """One that is far less likely than a namesake, as labelled mentions can make it, comes last."""
+    return (
+        link.score < highest / 10,
+        [not link.concept_id.startswith(each) for each in _FAVOURED],
+        link.concept_id,
+    )
