@@ -81,8 +81,8 @@ def large() -> None:
     for name, command in {"subset, with indexing": "subset", "subset": "subset", "link": "link"}.items():
         runs[name] = timed(MEDLEXIS, command, "--terms", table, "--encoder", LARGE_ENCODER, asked)
     print_table(
-        ("5,000 mentions", "Seconds", "Peak MB"),
-        ((name, f"{run.seconds:.0f}", f"{run.peak_mb:.0f}") for name, run in runs.items()),
+        ("5,000 mentions", "Seconds", "CPU seconds", "Peak MB"),
+        ((name, *map(round, (run.seconds, run.cpu_seconds, run.peak_mb))) for name, run in runs.items()),
     )
     print(runs["subset"].output)
 

@@ -15,7 +15,7 @@ from medlexis.consumers.linking.context import expanded
 from medlexis.consumers.linking.encoder import ENCODER, Encoder
 from medlexis.consumers.linking.index import Candidates, Index
 from medlexis.consumers.linking.mentions import Labelled, Mention, labelled_mentions, words_key
-from medlexis.consumers.linking.ranking import default_weights, fitted
+from medlexis.consumers.linking.ranking import default_weights, fitted, transformer_weights
 from medlexis.consumers.linking.settings import DenseModel
 from medlexis.consumers.linking.spelling import Spelled
 from medlexis.consumers.linking.training import fine_tuned, pretrained
@@ -149,7 +149,7 @@ def _write_linker(
         np.save(folder / "centre.npy", model.centre)
         # The folds share most of their names.
         embed = model.remembering()
-    weights = default_weights()
+    weights = transformer_weights() if embed else default_weights()
     if len(mentions) >= _FEWEST_MENTIONS_TO_REFIT and len(table.terms) <= _MOST_NAMES_TO_REFIT:
         weights = fitted(*held_out(table, mentions, start, embed), weights)
     vocabulary = table.with_mentions(mentions) if mentions else table

@@ -23,10 +23,20 @@ _RATE = 0.02
 _EXACT = 100
 _EXACT_EVIDENCE = 0.3
 _EXACT_PRESENCE = 0.98
+_TRUST_IN_DEFAULTS = 0.4
+_FOR_TRANSFORMERS = {"dense": 6, "centre": 6, "bias": -6}
 
 
 def default_weights() -> Weights:
     return tomllib.loads((files(__package__) / "weights.toml").read_text(encoding="utf-8"))
+
+
+def transformer_weights() -> Weights:
+    """The defaults trust spelling, as the static encoder must. A transformer's cosines count for more."""
+    weights = {name: [_TRUST_IN_DEFAULTS * each for each in row] for name, row in default_weights().items()}
+    for name, weight in _FOR_TRANSFORMERS.items():
+        weights[name][0] += weight
+    return weights
 
 
 @kernel
