@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 from medlexis.cleaning.repair import repair
 from medlexis.cleaning.sentences import split_sentences
+from medlexis.consumers.labelled import read_examples
 from medlexis.consumers.linking.mentions import read_mentions
 from medlexis.core.tokeniser import Tokeniser, nfc
 from medlexis.corpora.files import extract, read_input
@@ -75,6 +76,8 @@ READERS: dict[str, Callable[[Path], Any]] = {
     "terms": _terms,
     "pairs": read_pairs,
     "mentions": read_mentions,
+    "spans": lambda path: [each[1:] for each in read_examples(path, "spans")],
+    "labels": lambda path: [each[1:] for each in read_examples(path, "label")],
     "tokens": _tokens,
     "recipe": lambda path: str(Recipe.read(path)).replace(str(path.parent), ""),
     "text": _text,

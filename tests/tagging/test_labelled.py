@@ -2,8 +2,6 @@ import gzip
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from medlexis.consumers.labelled import read_examples
 from medlexis.core.errors import MedlexisError
@@ -28,7 +26,6 @@ FILES = {
     "header.tsv": "token\ttag\n" + "".join(f"{w}\t{t}\n" for w, t in zip(TOKENS, TAGS, strict=True)),
     "pubtator.txt": "7|t|Tomó ácido fólico .\n7|a|Sin náuseas\n"
     "7\t5\t17\tácido fólico\tDrug\tD1\n7\t24\t31\tnáuseas\tADR\n",
-    "table.csv": f'My posts\n\nText;Spans\n{TEXT};"{json.dumps(SPANS).replace(chr(34), 2 * chr(34))}"\n',
 }
 
 
@@ -87,21 +84,3 @@ def test_plain_lines_are_never_taken_for_another_format(tmp_path):
     lines = ["Tomo vitamina B", "Tengo hepatitis B", "[1] Grupo sanguíneo O"]
     (path := tmp_path / "a.txt").write_text("\n".join(lines), "utf-8")
     assert [each.text for each in read_examples(path)] == lines
-
-
-@given(st.sampled_from(sorted(FILES)), st.data())
-def test_a_damaged_file_gives_spans_inside_their_text_or_a_clear_error(tmp_path_factory, name, data):
-    content, draw = FILES[name], data.draw
-    start = draw(st.integers(0, len(content)))
-    content = (
-        content[:start]
-        + draw(st.text('0-9\t\n"[]{}|;OB ', max_size=3))
-        + content[start + draw(st.integers(0, 5)) :]
-    )
-    (path := tmp_path_factory.getbasetemp() / name).write_text(content, "utf-8")
-    try:
-        examples = read_examples(path, "spans")
-    except MedlexisError as error:
-        assert name in str(error)
-    else:
-        assert all(0 <= start < end <= len(each.text) for each in examples for start, end, _ in each.spans)

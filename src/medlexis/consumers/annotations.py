@@ -12,8 +12,9 @@ from medlexis.core.errors import InputError
 from medlexis.core.languages import supported_languages
 
 PASSAGE = re.compile(r"([^|\t]+)\|[ta]\|(.*)")
-_BRAT_SPAN = re.compile(r"(T+\d+)\s++(.+?)[ \t](\d+ \d+(?:;\d+ \d+)*+)(?:\t| {2,})(.*)")
+_BRAT_SPAN = re.compile(r"(T+\d+)\s++(.{1,500}?)[ \t](\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*+)(?:\t| {2,})(.*)")
 _BRAT_LINK = re.compile(r"(?:N\d+\t\S+ (T\d+) (\S+)|#\d+\tAnnotatorNotes (T\d+)\t\W*+([\w:.]*\d[\w:.|+]*))")
+_OFFSET = re.compile(r"\d{1,9}")
 _CODE = re.compile(r"[A-Z]?\d{6,}")
 
 
@@ -40,7 +41,7 @@ def read_content(path: Path) -> bytes:
         except Exception:  # Each decompressor has errors of its own.
             raise InputError(f"{path} is damaged: copy it again") from None
     if len(content) > RECORD_LIMIT:
-        raise LimitError(f"{path} is over {RECORD_LIMIT // MB} MB: split it")
+        raise LimitError(f"{path}: it is over {RECORD_LIMIT // MB} MB: split it")
     return content
 
 
@@ -64,7 +65,7 @@ def read_pubtator(path: Path, lines: list[str]) -> list[Annotated]:
                 documents[-1] = Annotated(passage[1], f"{documents[-1].text} {passage[2]}", [])
             else:
                 documents.append(Annotated(passage[1], passage[2], []))
-        elif len(cells) >= 5 and cells[0] == current and cells[1].isdecimal() and cells[2].isdecimal():
+        elif len(cells) >= 5 and cells[0] == current and all(map(_OFFSET.fullmatch, cells[1:3])):
             place = ((int(cells[1]), int(cells[2])),)
             documents[-1].annotations.append(Annotation(place, cells[3], cells[4], "".join(cells[5:6])))
         elif line.strip() and (len(cells) < 4 or cells[1].isdigit()):  # The others are relations.

@@ -21,12 +21,12 @@ from medlexis.consumers.annotations import (
     read_pubtator,
     read_text,
 )
-from medlexis.core.decoding import decode, plain_suffix
+from medlexis.core.decoding import check_record_size, decode, naming, plain_suffix
 from medlexis.core.errors import InputError
 from medlexis.core.languages import language_facts, supported_languages
 from medlexis.core.tables import HeaderError, cell_text, read_table
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+_CONLL = (".conll", ".bio", ".iob")
 _HEAD = 100
 _TAG = re.compile(r"O|([BIESLU])[-_](.+)|([BIESLU])")
 _SLIPS = (0, -1, 1, -2, 2, -3, 3)
@@ -60,7 +60,8 @@ def read_examples(source: Texts, need: Need = "text") -> list[Example]:
     if not isinstance(source, str | PathLike):
         return [_example(_fields(each), f"text {at}", at, need) for at, each in enumerate(source, 1)]
     path = Path(source)
-    examples = list(_folder(path, need) if path.is_dir() else _file(path, need))
+    with naming(path):
+        examples = list(_folder(path, need) if path.is_dir() else _file(path, need))
     if need != "text" and not examples:
         raise InputError(f"{path} holds no labelled text: give another file")
     if need == "label" and examples[0].label is None:
@@ -108,27 +109,23 @@ def _file(path: Path, need: Need) -> Iterable[Example]:
     if suffix == ".ann":
         return _placed(path, read_brat(path))
     content = read_content(path)
-    if suffix in (".xlsx", ".parquet"):
+    if suffix in (".xlsx", ".parquet") and need != "spans":
         return _table(path, content, need)
     text = decode(content, supported_languages())
     lines = text.split("\n")
     head = list(islice(filter(str.strip, lines), _HEAD))
-    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', text):
+    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*+(\[\s*+)?\{\s*+"', text):
         return _json(path, text, lines, need)
     if any(map(PASSAGE.fullmatch, head)):
         return _placed(path, read_pubtator(path, lines))
-    if suffix in (".conll", ".bio", ".iob") or (
-        need == "spans" and any(_is_tagged(line.split()) for line in head)
-    ):
+    if suffix in _CONLL or (need == "spans" and any(_is_tagged(line.split()) for line in head)):
         return _conll(path, lines)
-    if "\0" in text[:4096]:
-        raise InputError(f"{path} is not text: give JSONL, a table, brat, PubTator or CoNLL")
-    if need == "label" or suffix in _TABLES:
-        return _table(path, content, need)
     if need == "spans":
-        raise InputError(
-            f"{path} marks no spans: give JSONL with `text` and `spans`, brat, PubTator or CoNLL"
-        )
+        raise InputError(f"{path} marks no spans: give JSONL with `spans`, brat, PubTator or CoNLL")
+    if "\0" in text[:4096]:
+        raise InputError(f"{path} is not text: give JSONL or a table")
+    if need == "label" or suffix in (".csv", ".tsv"):
+        return _table(path, content, need)
     return (Example(number, line) for number, line in enumerate(lines, 1) if line.strip())
 
 
@@ -136,6 +133,7 @@ def _json(path: Path, text: str, lines: list[str], need: Need) -> Iterator[Examp
     """A record a line, a list of records, or one record over several lines."""
     is_one_value = re.match(r"\s*(\[|\{\s*\n)", text)
     for number, line in enumerate([text] if is_one_value else lines, 1):
+        check_record_size(len(line), line.count("{") + line.count("["))
         try:
             value = json.loads(line, strict=False) if line.strip() else []
         except (ValueError, RecursionError) as error:
@@ -189,12 +187,12 @@ def _label(value: Any) -> int:
 
 
 def _spans(given: Any, text: str) -> tuple[Span, ...]:
-    """Each is `[start, end, label]`, or an object with such fields. A table holds the list as JSON."""
+    """Each is `[start, end, label]`, or an object with such fields."""
     if given is None:
         raise ValueError("it has no `spans`: add them, or [] if it has none")
     spans = []
     try:
-        for each in json.loads(given or "[]") if isinstance(given, str) else given:
+        for each in given:
             if isinstance(each, dict):
                 each = (
                     each["start"],
@@ -203,7 +201,7 @@ def _spans(given: Any, text: str) -> tuple[Span, ...]:
                 )
             start, end, label = each
             spans.append(Span(int(start), int(end), cell_text(label) or "ENTITY"))
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+    except (ValueError, TypeError, KeyError, OverflowError):
         raise ValueError("its `spans` are not a list of [start, end, label]: correct them") from None
     for start, end, _ in spans:
         if not 0 <= start < end <= len(text):

@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from medlexis.consumers.pretrained import device, torch
 from medlexis.consumers.tagging import crf
 from medlexis.consumers.tagging.features import Features
 from medlexis.consumers.tagging.lessons import Lessons
 from medlexis.consumers.tagging.networks import BiLstm, Pretrained, tensor
+from medlexis.core.arrays import save_arrays
 from medlexis.core.progress import progress
 from medlexis.ontology.columns import ranges
 
@@ -102,7 +103,7 @@ class NeuralModel(torch.nn.Module):
         if isinstance(self.encoder, Pretrained):
             self.encoder.save(folder / _ENCODER)
             state = {name: each for name, each in state.items() if not name.startswith("encoder.")}
-        save_file({name: each.cpu().numpy() for name, each in state.items()}, folder / _WEIGHTS)
+        save_arrays(folder / _WEIGHTS, {name: each.cpu().numpy() for name, each in state.items()})
         return self.shape
 
     @classmethod

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import NonNegativeInt, PositiveInt, model_validator
-from safetensors.numpy import save_file
 
 from medlexis.consumers.labelled import Example, Texts, read_examples
 from medlexis.consumers.resources import Resources, Sources
@@ -13,6 +12,7 @@ from medlexis.consumers.tagging.lessons import Lessons
 from medlexis.consumers.tagging.lexicon import build_lexicon
 from medlexis.consumers.tagging.tagger import LEXICON, TAGGER, WINDOW, Tagger
 from medlexis.consumers.tagging.window import WindowModel
+from medlexis.core.arrays import save_arrays
 from medlexis.core.errors import UsageError, suggest
 from medlexis.core.files import Location
 from medlexis.core.formats import Manifest
@@ -49,8 +49,8 @@ def train_tagger(data: Texts, *, out: Location, **options: Any) -> Tagger:
             name: NeuralModel.trained(lessons, source, settings.epochs, settings.seed).save(folder / name)
             for name, source in reversed(encoders.items())
         }
-        save_file(lexicon, folder / LEXICON)
-        save_file(WindowModel.trained(lessons, settings.seed).weights, folder / WINDOW)
+        save_arrays(folder / LEXICON, lexicon)
+        save_arrays(folder / WINDOW, WindowModel.trained(lessons, settings.seed).weights)
         return {"labels": lessons.labels, "knows_all_labels": not settings.labels, "neural": neural}
 
     Resources.of(sources).publish(Path(out), TAGGER, write)
