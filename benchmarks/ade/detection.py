@@ -30,6 +30,7 @@ from medlexis.evaluation.intervals import f1_gain, score
 Predict = Callable[[list[str]], Sequence[int]]
 
 _SCRATCH = tempfile.TemporaryDirectory()
+# Each model replaces the last, and has read all that it needs by its first answer.
 _MODEL = Path(_SCRATCH.name) / "detector"
 _ENGLISH = [name for name, (lang, _) in SETS.items() if lang == "en"]
 _POOL = 60_000
