@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from medlexis.consumers.detection import views
 from medlexis.consumers.detection.bags import Bags
@@ -179,6 +179,6 @@ def _best_threshold(logits: np.ndarray, labels: np.ndarray) -> tuple[float, floa
     cuts = np.linspace(logits.min(), logits.max(), _THRESHOLDS_TRIED)
     blur = _BLUR * logits.std() / np.cbrt(labels.sum()) + 1e-6
     best = max(cuts, key=lambda cut: f1(expit((logits - cut) / blur)))
-    # With a handful of positives the folds say little, so lean on an uninformed classifier's logit.
-    best += max(0, 1 - labels.sum() / _FEW_POSITIVES) * (logit(labels.mean()) / 2 - best)
+    # With a handful of positives the folds say little, so lean to the cut that flags as many.
+    best += max(0, 1 - labels.sum() / _FEW_POSITIVES) * (np.quantile(logits, 1 - labels.mean()) - best)
     return float(expit(best)), f1(logits >= best)
