@@ -39,7 +39,11 @@ def rows() -> Iterator[list[str]]:
         yield [f"{text_set} ({lang})", *(f"{figure:,.0f}" for figure in figures)]
 
 
-if __name__ == "__main__":
+def main() -> None:
     print_table(
         ["Texts", "Sentences", "Events", "Coded", "A CPU second, loaded", "The whole command"], rows()
     )
+
+
+if __name__ == "__main__":
+    main()

@@ -60,7 +60,7 @@ def _trained(name: str, kind: str | None, terms: bool, train: list[Example], **o
         "vectors": kind and resources.vectors(lang, kind),
         "terms": resources.terms() if terms else None,
     }
-    return train_detector(train, _MODEL, lang=lang, **sources, **options)
+    return train_detector(train, out=_MODEL, lang=lang, **sources, **options)
 
 
 def _predicting(detector: Detector) -> Predict:

@@ -204,11 +204,18 @@ def privacy() -> None:
 
 def neural(transformer: str | None = None) -> None:
     tagger = ours("PharmaCoNER", neural=True, transformer=transformer)
-    chosen = {"CRF": tagger.scorers[:1], "Neural alone": tagger.scorers[1:], "Neural tagger": tagger.scorers}
+    crf, *pretrained, bilstm = tagger.scorers
+    chosen = {"Default": [crf], "BiLSTM alone": [bilstm], "--neural": [crf, bilstm]}
+    if pretrained:
+        chosen |= {
+            "Transformer alone": pretrained,
+            "--transformer": [crf, *pretrained],
+            "Both": tagger.scorers,
+        }
     systems = {
         name: _counts(replace(tagger, scorers=each).tag_all, "PharmaCoNER") for name, each in chosen.items()
     }
-    _compare(systems, [("Neural tagger", "CRF")])
+    _compare(systems, [(name, "Default") for name in list(systems)[1:]])
 
 
 if __name__ == "__main__":

@@ -62,6 +62,6 @@ def project(tmp_path_factory):
             folder / "texts.jsonl", terms=[folder / "terms.csv"], out=folder / "release", **options
         )
         medlexis.train_detector(
-            folder / "train.jsonl", folder / "model", lang="en", release=folder / "release"
+            folder / "train.jsonl", out=folder / "model", lang="en", release=folder / "release"
         )
         yield folder

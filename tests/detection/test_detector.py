@@ -18,7 +18,7 @@ POSITIVE, NEGATIVE = sentences()
 def train(project, tmp_path):
     def call(data=project / "train.jsonl", **options):
         return train_detector(
-            data, tmp_path / "model", **{"lang": "en", "release": project / "release"} | options
+            data, out=tmp_path / "model", **{"lang": "en", "release": project / "release"} | options
         )
 
     return call

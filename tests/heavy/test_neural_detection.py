@@ -45,11 +45,13 @@ def test_long_documents_and_view_distillation(project, encoder, tmp_path):  # no
         "epochs": 12,
         "lr": 0.005,
     }
-    detector = train_detector(data, tmp_path / "model", unlabelled=POSITIVE[40:70] + NEGATIVE[:30], **options)
+    detector = train_detector(
+        data, out=tmp_path / "model", unlabelled=POSITIVE[40:70] + NEGATIVE[:30], **options
+    )
     assert len(detector.models) == 2
     assert evaluate_detector(detector, project / "dev.jsonl").f1 > 90
 
 
 def test_a_folder_with_no_model(project, tmp_path):  # noqa: F811
     with pytest.raises(MedlexisError, match="cannot load the model"):
-        train_detector(project / "train.jsonl", tmp_path / "model", lang="en", transformer=str(tmp_path))
+        train_detector(project / "train.jsonl", out=tmp_path / "model", lang="en", transformer=str(tmp_path))

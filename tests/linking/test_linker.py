@@ -141,14 +141,22 @@ def test_labelled_mentions_teach_names_concepts_and_no_concept(terms):
     assert "" not in ids(linker.link("fever"))
 
 
+def test_a_concept_is_shown_by_its_nearest_name(tmp_path):
+    names = "X:1,fever,en\nX:1,fiebre,es\nX:1,лихорадка,ru\n"
+    names += "X:2,headache,en\nX:2,cefalea,es\nX:2,головная боль,ru\n"
+    (table := tmp_path / "terms.csv").write_text(f"concept_id,term,lang\n{names}", encoding="utf-8")
+    answers = Linker(table).link_all(["fiebre alta", "fiebra", "сильная головная боль"])
+    assert [links[0].term for links in answers] == ["fiebre", "fiebre", "головная боль"]
+
+
 def test_enough_labelled_mentions_refit_the_weights(terms):
     """Here the label ignores the spelling, so the linker must learn to doubt its candidates."""
     random = np.random.default_rng(0)
     train = [Mention(f"liver cyst {n}", (f"NEW:{random.integers(10**6)}",)) for n in range(80)]
-    linker = Linker(terms, train)
+    linker = Linker(terms, train, min_score=0)
     refitted = linker.link("liver cyst 999")[0]
     linker.weights = default_weights()
-    assert refitted.concept_id == "" != linker.link("liver cyst 999")[0].concept_id
+    assert refitted.score < linker.link("liver cyst 999")[0].score / 2
 
 
 def test_a_tiny_table_doubts_what_only_looks_like_its_terms(write):

@@ -53,6 +53,13 @@ def test_the_chain_gives_coded_events_with_their_drugs(sample, models):
     assert events(reports[1]) == []
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_margin_does_not_part_a_denial_from_its_symptom(models, line_end):
+    posts = [f"Las pastillas me dieron fiebre, pero no tuve{end}tos." for end in (" ", line_end)]
+    plain, wrapped = medlexis.extract(posts, **models)
+    assert events(wrapped) == events(plain) and events(plain)[1][2] == "negated"
+
+
 def test_the_page_counts_texts_and_keeps_their_markup_as_text(cli, models, jsonl, tmp_path):
     markup = '<script>alert("x")</script>'
     texts = jsonl(*({"id": markup, "text": f"{post}\n{markup}"} for post in POSTS))

@@ -1,7 +1,6 @@
 """The account of a cleaning run: what was read, what was dropped and why, as JSON and as one HTML page."""
 
 from collections import Counter
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from medlexis.cleaning.tally import Tally
 from medlexis.core.errors import InputError
 from medlexis.core.files import write_json
 from medlexis.core.formats import Manifest
+from medlexis.core.templates import render
 from medlexis.corpora.sources import CorpusSettings
 from medlexis.privacy.thresholds import rounded
 
@@ -127,14 +127,6 @@ def manifest_facts(report: Report) -> Manifest:
 
 
 def write_report(folder: Path, report: Report) -> None:
-    from jinja2 import Environment, StrictUndefined
-
     write_json(folder / "report.json", report)
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["count"] = "{:,}".format
-    template = environment.from_string((files(__package__) / "report.html").read_text(encoding="utf-8"))
-    (folder / "report.html").write_text(
-        template.render(report, reasons=REASONS, whole=report), encoding="utf-8"
-    )
+    page = render(__package__, "report.html", **report, reasons=REASONS, whole=report)
+    (folder / "report.html").write_text(page, encoding="utf-8")

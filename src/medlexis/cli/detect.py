@@ -20,6 +20,7 @@ Model = Annotated[Path, Argument(help="A folder of `medlexis detect train`.")]
 
 @detect.command()
 def train(
+    context: typer.Context,
     data: Labelled,
     lang: Lang,
     out: Out,
@@ -36,11 +37,7 @@ def train(
     seed: int | None = None,
 ) -> None:
     """Train a detector, and choose its threshold on training folds."""
-    medlexis.train_detector(
-        data, out, lang=lang, release=release, vectors=vectors, terms=terms, unlabelled=unlabelled,
-        drugs=drugs, negation=negation, augment=augment, transformer=transformer, epochs=epochs, lr=lr,
-        seed=seed,
-    )  # fmt: skip
+    medlexis.train_detector(**context.params)
     log.info(f"Wrote {out}")
 
 

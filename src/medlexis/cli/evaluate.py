@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import medlexis
 from medlexis.cli import link
+from medlexis.cli.output import print_rows
 from medlexis.core.errors import UsageError
 
 commands = typer.Typer()
@@ -48,7 +49,7 @@ def evaluate(
         rows = [
             (name, *row) for name, each in sets.items() for row in medlexis.evaluate_linking(linker, each)
         ]
-        link.print_rows(["gold", "part", "mentions", "coverage", "acc@1", "acc@5", "mrr"], rows)
+        print_rows(["gold", "part", "mentions", "coverage", "acc@1", "acc@5", "mrr"], rows)
     elif models and all(each is None for each in (terms, train, texts, *options.values())):
         _similarity(models, gold)
     else:

@@ -16,6 +16,7 @@ commands = typer.Typer()
 
 @commands.command()
 def extract(
+    context: typer.Context,
     texts: Texts,
     detector: Annotated[Path, Option(help="A folder of `medlexis detect train`.")],
     tagger: Annotated[Path, Option(help="A folder of `medlexis tag train`.")],
@@ -30,8 +31,5 @@ def extract(
     min_score: Annotated[float | None, Option(help="Give no concept where none is this likely.")] = None,
 ) -> None:
     """From texts to coded adverse events: detect, tag, check negation and link. Prints JSONL."""
-    reports = medlexis.extract(
-        texts, detector=detector, tagger=tagger, terms=terms, train=train, html=html,
-        drug_labels=drug_labels, event_labels=event_labels, min_score=min_score,
-    )  # fmt: skip
+    reports = medlexis.extract(**context.params)
     print_records(reports)

@@ -1,8 +1,5 @@
 """Commands of the normaliser: link mentions, train an encoder, and subset a vocabulary."""
 
-import csv
-import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 import medlexis
+from medlexis.cli.output import print_rows
 from medlexis.core.progress import log
 
 if TYPE_CHECKING:
@@ -34,12 +32,6 @@ Transformer = Annotated[
 Pooling = Annotated[str | None, Option(help="How the transformer pools its tokens: mean or cls.")]
 Rerank = Annotated[str | None, Option(help="An instruction model that reranks the top 5 in context.")]
 MinScore = Annotated[float | None, Option(help="Answer 'no concept' where none is this likely.")]
-
-
-def print_rows(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows([f"{cell:.4f}" if isinstance(cell, float) else cell for cell in row] for row in rows)
 
 
 def labelled(path: Path | None, texts: Path | None) -> "list[Mention]":

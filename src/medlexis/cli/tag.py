@@ -20,6 +20,7 @@ Model = Annotated[Path, Argument(help="A folder of `medlexis tag train`.")]
 
 @tag.command()
 def train(
+    context: typer.Context,
     data: Labelled,
     lang: Lang,
     out: Out,
@@ -33,10 +34,7 @@ def train(
     seed: int | None = None,
 ) -> None:
     """Train a tagger."""
-    tagger = medlexis.train_tagger(
-        data, out=out, lang=lang, release=release, vectors=vectors, terms=terms, labels=labels,
-        neural=neural, transformer=transformer, epochs=epochs, seed=seed,
-    )  # fmt: skip
+    tagger = medlexis.train_tagger(**context.params)
     log.info(f"Wrote {out}, which tags {', '.join(tagger.labels)}")
 
 

@@ -10,6 +10,7 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
+from medlexis.consumers.wrapping import unwrapped
 from medlexis.core.languages import language_facts
 
 Kind = Literal["negated", "speculated"]
@@ -40,7 +41,7 @@ def find_cues(text: str, lang: str, *, grammatical: bool = False) -> list[Cue]:
     A lost function ("can't sleep") and a symptom that ended are events, so they have no cue unless
     `grammatical` asks for every negation, as annotated corpora mark them.
     """
-    folded = text.translate(_FOLD).lower()
+    folded = unwrapped(text).translate(_FOLD).lower()
     grammar = _grammar(lang, grammatical)
     if not _ACCENT.search(folded):
         return list(grammar.cues(folded))

@@ -60,12 +60,12 @@ class Resources:
 
         def whole(folder: Path) -> Manifest:
             # Its features are words of the labelled text.
-            return {"lang": self.lang, "redistributable": False} | write(folder, self.carry_into(folder))
+            return {"lang": self.lang, "redistributable": False} | write(folder, self._carry_into(folder))
 
         with open_workspace(out / WORK_FOLDER) as workspace:
             workspace.publish(out, stored_as, stored_as.kind, whole)
 
-    def carry_into(self, folder: Path) -> Self:
+    def _carry_into(self, folder: Path) -> Self:
         """Copy them into a model's folder, the vectors in 8 bits. Train on the copies that this returns."""
         if self.vectors:
             compact(self.vectors.folder, out=folder / _VECTORS, ngrams=1)

@@ -10,8 +10,6 @@ from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadpoolctl import threadpool_limits
-
 from medlexis.core.document import Domain
 from medlexis.core.errors import InputError, MedlexisError, UsageError, suggest
 from medlexis.core.files import link_or_copy, remove, write_json
@@ -20,6 +18,7 @@ from medlexis.core.formats import Manifest
 from medlexis.core.progress import log
 from medlexis.core.stages import Stage, Task
 from medlexis.core.tasks import Runner
+from medlexis.core.threads import one_blas_thread
 from medlexis.core.tokeniser import Tokeniser
 from medlexis.core.workspace import WORK_FOLDER, Workspace, check_output, open_workspace
 from medlexis.embeddings.chunks import FILE_CHUNKS, MERGED_CHUNKS, PART_CHUNKS
@@ -191,7 +190,7 @@ def _train(
     if model.kind == "bpe":
         shutil.copyfile(stream.folder / BPE_MODEL, out / BPE_MODEL)
     trained = train_model(stream, model, machine, checkpoint, out)
-    with threadpool_limits(1, "blas"):  # Its sums depend on its threads, and those on where this runs.
+    with one_blas_thread():
         words, ngrams = refined(trained) if model.refine else (trained.word_vectors, trained.ngram_vectors)
         write_vectors(out, trained.words, trained.counts, words, trained.bucket_rows, ngrams)
     facts = {

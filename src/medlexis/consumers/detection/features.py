@@ -73,7 +73,7 @@ class Featuriser:
         arrays["centre"] = tokens.vectors.mean(axis=0)
         words, wanted = unit(tokens.vectors - arrays["centre"]), tokens.in_term - tokens.in_term.mean(axis=0)
         probes = np.linalg.solve(words.T @ words + np.eye(words.shape[1], dtype=np.float32), words.T @ wanted)
-        arrays["probes"] = np.ascontiguousarray(probes / (3 * (words @ probes).std(axis=0) + 1e-6))
+        arrays["probes"] = probes / (3 * (words @ probes).std(axis=0) + 1e-6)
         return cls(resources, kinds, arrays)
 
     def __call__(self, passages: Sequence[Passage]) -> Features:

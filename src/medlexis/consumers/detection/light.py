@@ -6,20 +6,21 @@ The network takes each filter's maximum over the words, so one symptom counts in
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 from scipy.sparse import csr_array
 
+from medlexis.consumers.adam import AdamW
 from medlexis.consumers.detection.bags import Bags
 from medlexis.consumers.detection.features import Arrays, Features, Featuriser, max_pooled
 from medlexis.consumers.detection.settings import DetectSettings
 from medlexis.consumers.detection.tokens import BLOCKS
 from medlexis.consumers.detection.views import Passage
 from medlexis.consumers.resources import Resources
+from medlexis.core.arrays import save_arrays
 from medlexis.core.files import write_json
 from medlexis.ontology.columns import ranges
 
@@ -66,10 +67,9 @@ class LightClassifier:
     def trained(self, features: Features, bags: Bags, random: np.random.Generator) -> "LightClassifier":
         """A copy that goes on from these weights."""
         network = [self.arrays[name].copy() for name in _NETWORK]
-        with _libraries().limit(limits=1):  # Threads only wait for each other over arrays this small.
-            if network[0].size:
-                _train_network(network, features, bags, random)
-            linear = _train_linear(self._scaled(features), bags, self.arrays["linear"])
+        if network[0].size:
+            _train_network(network, features, bags, random)
+        linear = _train_linear(self._scaled(features), bags, self.arrays["linear"])
         return LightClassifier(self.arrays | dict(zip(_NETWORK, network, strict=True)) | {"linear": linear})
 
     def _scaled(self, features: Features) -> list[Any]:
@@ -80,14 +80,6 @@ class LightClassifier:
             values /= np.repeat(norms, sizes[sizes > 0])
             blocks.append(csr_array((values, counts.indices, counts.indptr), counts.shape))
         return [*blocks, features.dense]
-
-
-@cache
-def _libraries() -> Any:
-    import scipy.optimize  # noqa: F401  It brings a BLAS of its own, which must be loaded to be found.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _linear(blocks: list[Any], weights: np.ndarray) -> np.ndarray:
@@ -115,7 +107,7 @@ def _train_network(
 ) -> None:
     """By AdamW, in place."""
     filters, floors, outputs, bias = network
-    means, squares = ([np.zeros_like(array) for array in network] for _ in range(2))
+    optimiser = AdamW(network, _DECAY)
     per_epoch = -(-len(bags.targets) // _BATCH)
     epochs = max(_EPOCHS, _FEWEST_STEPS // max(per_epoch, 1))
     batches = (batch for _ in range(epochs) for batch in bags.batches(_BATCH, random))
@@ -133,10 +125,7 @@ def _train_network(
         by_answer = (answers == pooled[owners]) * by_pooled[owners]
         gradients = words.T @ by_answer, by_pooled.sum(axis=0), by_logit @ (pooled * alive), by_logit.sum()
         rate = _RATE * min(1, 2 * (1 - step / (epochs * per_epoch)) + 0.01)
-        for array, gradient, mean, square in zip(network, gradients, means, squares, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient * gradient - square)
-            array -= rate * (mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-6) + _DECAY * array)
+        optimiser.step(gradients, rate)
 
 
 class LightModel:
@@ -157,9 +146,9 @@ class LightModel:
         folder.mkdir()
         # The patterns travel with the model, so that a later medlexis may change its own.
         write_json(folder / "kinds.json", self.prepare.kinds)
-        save_file(self.prepare.arrays, folder / "features.safetensors")
+        save_arrays(folder / "features.safetensors", self.prepare.arrays)
         for number, classifier in enumerate(self.classifiers):
-            save_file(classifier.arrays, folder / f"fold-{number}.safetensors")
+            save_arrays(folder / f"fold-{number}.safetensors", classifier.arrays)
 
     @classmethod
     def load(cls, folder: Path, resources: Resources, settings: DetectSettings) -> Self:

@@ -18,6 +18,7 @@ from medlexis.core.errors import InputError, UsageError
 from medlexis.core.files import Location
 from medlexis.core.formats import Manifest
 from medlexis.core.progress import log, progress
+from medlexis.core.threads import one_blas_thread
 
 _FOLDS = 5
 _MOST_UNLABELLED, _TEXTS_AT_ONCE = 50_000, 4096
@@ -26,7 +27,7 @@ _THRESHOLDS_TRIED, _BLUR, _FEW_POSITIVES = 200, 0.7, 10
 
 
 def train_detector(
-    data: Texts, out: Location, *, unlabelled: Texts | None = None, **options: Any
+    data: Texts, *, out: Location, unlabelled: Texts | None = None, **options: Any
 ) -> Detector:
     """Train on labelled texts, write the folder `out` and open it. Options are those of `detect train`."""
     sources, settings, out = Sources.taken_from(options), DetectSettings.of(**options), Path(out)
@@ -57,6 +58,7 @@ def train_detector(
     return Detector.load(out)
 
 
+@one_blas_thread()
 def fit_detector(
     examples: Sequence[Example], resources: Resources, settings: DetectSettings, pool: Sequence[str] | None
 ) -> tuple[Detector, float]:

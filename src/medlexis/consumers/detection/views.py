@@ -13,6 +13,7 @@ from medlexis.consumers.drugs import COMPOUND, DRUG, term_spans
 from medlexis.consumers.labelled import Span
 from medlexis.consumers.negation import find_cues
 from medlexis.consumers.resources import Resources
+from medlexis.consumers.wrapping import unwrapped
 from medlexis.core.languages import language_facts
 
 VIEWS = ("text", "drug")
@@ -37,6 +38,7 @@ class View(NamedTuple):
 
 def split_texts(texts: Sequence[str], lang: str) -> tuple[list[str], list[tuple[int, int]], np.ndarray]:
     """All the sentences, their offsets, and the number of the text that each is from."""
+    texts = list(map(unwrapped, texts))
     places = [split_sentences(text, lang) for text in texts]
     sentences = [text[start:end] for text, spans in zip(texts, places, strict=True) for start, end in spans]
     owners = np.repeat(np.arange(len(texts)), np.fromiter(map(len, places), np.intp))

@@ -19,6 +19,7 @@ from medlexis.consumers.labelled import Example, Texts, read_examples
 from medlexis.consumers.linking.mentions import Labelled, Mention
 from medlexis.consumers.negation import assertion, find_cues
 from medlexis.consumers.tagging.tagger import Tagger
+from medlexis.consumers.wrapping import unwrapped
 from medlexis.core.errors import UsageError, suggest
 from medlexis.core.files import Location
 from medlexis.core.settings import OneOrMore, Settings
@@ -78,11 +79,9 @@ class Extractor:
             yield from self._reports(examples[at : at + _TEXTS_AT_ONCE])
 
     def _reports(self, examples: Sequence[Example]) -> list[Report]:
-        lang = self.tagger.lang
-        ranges = [split_sentences(example.text, lang) for example in examples]
-        sentences = [
-            each.text[start:end] for each, own in zip(examples, ranges, strict=True) for start, end in own
-        ]
+        lang, texts = self.tagger.lang, [unwrapped(example.text) for example in examples]
+        ranges = [split_sentences(text, lang) for text in texts]
+        sentences = [text[start:end] for text, own in zip(texts, ranges, strict=True) for start, end in own]
         scores, reports = iter(self.detector.sentence_scores(sentences).tolist()), []
         for example, own in zip(examples, ranges, strict=True):
             reporting = [

@@ -20,6 +20,7 @@ from medlexis.consumers.linking.settings import DenseModel
 from medlexis.consumers.linking.spelling import Spelled
 from medlexis.consumers.linking.training import fine_tuned, pretrained
 from medlexis.consumers.linking.vocabulary import NO_CONCEPT, Vocabulary, resolved
+from medlexis.core.arrays import save_array
 from medlexis.core.errors import InputError, UsageError
 from medlexis.core.files import Location, files_under
 from medlexis.core.fingerprints import file_digest, fingerprint
@@ -146,7 +147,7 @@ def _write_linker(
         from medlexis.consumers.linking.neural import Transformer
 
         model = Transformer.centred_on(dense, table.terms)
-        np.save(folder / "centre.npy", model.centre)
+        save_array(folder / "centre.npy", model.centre)
         # The folds share most of their names.
         embed = model.remembering()
     weights = transformer_weights() if embed else default_weights()

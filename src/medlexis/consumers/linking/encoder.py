@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medlexis.consumers.linking.spelling import Lists, Spelled, mixed
+from medlexis.core.arrays import save_array
 from medlexis.core.formats import Format
 from medlexis.core.jit import kernel
 
@@ -77,8 +78,8 @@ class Encoder(NamedTuple):
         return cls(np.load(Path(folder, "keys.npy")), np.load(Path(folder, "vectors.npy")).astype(np.float32))
 
     def save(self, folder: Path) -> None:
-        np.save(folder / "keys.npy", self.keys)
-        np.save(folder / "vectors.npy", self.vectors.astype(np.float16))
+        save_array(folder / "keys.npy", self.keys)
+        save_array(folder / "vectors.npy", self.vectors.astype(np.float16))
 
     def rows(self, hashes: np.ndarray) -> np.ndarray:
         """-1 for an n-gram that has none."""

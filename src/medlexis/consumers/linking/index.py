@@ -21,6 +21,7 @@ from medlexis.consumers.linking.lexicon import (
 )
 from medlexis.consumers.linking.neighbours import EVERY_ROW, blocks, nearest, scanner
 from medlexis.consumers.linking.spelling import Lists, Spelled
+from medlexis.core.arrays import save_array
 from medlexis.ontology.columns import firsts, pair, ranges
 
 CANDIDATES = 20
@@ -133,8 +134,8 @@ class Index:
     def save(self, folder: Path) -> None:
         for part in self._parts():
             for field, array in getattr(self, part)._asdict().items():
-                np.save(folder / f"{part}-{field}.npy", array)
-        np.save(folder / "scanner.npy", faiss.serialize_index(self.scanner))
+                save_array(folder / f"{part}-{field}.npy", array)
+        save_array(folder / "scanner.npy", faiss.serialize_index(self.scanner))
 
     @classmethod
     def load(cls, folder: Path) -> "Index":

@@ -1,7 +1,7 @@
 """Hugging Face models as the dense part, and as a reranker. They need the `transformers` extra."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -9,16 +9,10 @@ import pyarrow as pa
 from medlexis.consumers.linking.encoder import unit
 from medlexis.consumers.linking.mentions import Mention
 from medlexis.consumers.linking.settings import DenseModel
-from medlexis.core.errors import InputError, MedlexisError
+from medlexis.consumers.pretrained import device, loaded, torch, transformers
 
 if TYPE_CHECKING:
     from medlexis.consumers.linking.linker import Link
-
-try:
-    import torch
-    import transformers
-except ImportError:
-    raise MedlexisError("this needs transformers and torch: pip install '.[transformers]'") from None
 
 _BATCH = 64
 _MOST_TOKENS = 64
@@ -27,28 +21,16 @@ _CONTEXT = 200
 _LETTERS = "ABCDEF"
 
 
-def _loaded(loader: Any, name: str) -> Any:
-    try:
-        return loader.from_pretrained(name, trust_remote_code=False)
-    except Exception as error:  # Loading fails in many ways.
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"cannot load the model '{name}' ({cause}): give a model's name or folder") from None
-
-
-def _device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
 class Transformer:
     """Vectors lose the table's `centre`, since some models give a high cosine to any two texts."""
 
     def __init__(self, settings: DenseModel, centre: np.ndarray) -> None:
         name, self.centre = str(settings.transformer), centre
         self._pooling = settings.pooling or ("cls" if "sapbert" in name.lower() else "mean")
-        self._tokenizer = _loaded(transformers.AutoTokenizer, name)
+        self._tokenizer = loaded(transformers.AutoTokenizer, name)
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
-        model = _loaded(transformers.AutoModel, name)
-        self._model = (model.get_encoder() if model.config.is_encoder_decoder else model).to(_device())
+        model = loaded(transformers.AutoModel, name)
+        self._model = (model.get_encoder() if model.config.is_encoder_decoder else model).to(device())
 
     @classmethod
     def centred_on(cls, settings: DenseModel, terms: pa.Array) -> "Transformer":
@@ -70,7 +52,7 @@ class Transformer:
             texts, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt"
         )
         with torch.inference_mode():
-            states = self._model(**tokens.to(_device())).last_hidden_state
+            states = self._model(**tokens.to(device())).last_hidden_state
         pooled = (
             states[:, 0] if self._pooling == "cls" else (states * tokens["attention_mask"][..., None]).sum(1)
         )
@@ -91,10 +73,10 @@ class Reranker:
     """Asks a multiple-choice question and reads the chances of its letters, so no concept can be invented."""
 
     def __init__(self, name: str) -> None:
-        self._tokenizer = _loaded(transformers.AutoTokenizer, name)
-        self._two_parts = _loaded(transformers.AutoConfig, name).is_encoder_decoder
+        self._tokenizer = loaded(transformers.AutoTokenizer, name)
+        self._two_parts = loaded(transformers.AutoConfig, name).is_encoder_decoder
         loader = transformers.AutoModelForSeq2SeqLM if self._two_parts else transformers.AutoModelForCausalLM
-        self._model = _loaded(loader, name).to(_device())
+        self._model = loaded(loader, name).to(device())
 
     def __call__(self, mention: Mention, links: list["Link"]) -> list["Link"]:
         options = [link for link in links if link.concept_id][: len(_LETTERS) - 1]
@@ -116,7 +98,7 @@ class Reranker:
         if self._two_parts:
             tokens["decoder_input_ids"] = torch.tensor([[self._model.config.decoder_start_token_id]])
         with torch.inference_mode():
-            logits = self._model(**tokens.to(_device())).logits[0, -1]
+            logits = self._model(**tokens.to(device())).logits[0, -1]
         space = "" if chat or self._two_parts else " "
         letters = [
             self._tokenizer.encode(space + letter, add_special_tokens=False)[-1]

@@ -11,6 +11,7 @@ import numpy as np
 
 from medlexis.consumers.linking.index import Candidates
 from medlexis.core.jit import kernel
+from medlexis.core.threads import one_blas_thread
 
 # For each kind of evidence, its weight in each unit. The first unit is linear.
 Weights = dict[str, list[float]]
@@ -73,7 +74,7 @@ def _chances(logits: np.ndarray, none: np.ndarray | float = 0) -> np.ndarray:
 
 
 def ranked(found: Candidates, weights: Weights, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """The best name of each of the `top` concepts, or -1, and the probability that the concept is right."""
+    """The nearest name of each of the `top` concepts, or -1, and the chance that the concept is right."""
     units = np.array(list(weights.values()), np.float32).T @ _stacked(found, weights).reshape(
         len(weights), -1
     )
@@ -82,9 +83,13 @@ def ranked(found: Candidates, weights: Weights, top: int) -> tuple[np.ndarray, n
     logits = _best_of_each_concept(np.where(exact, sure, logits), found.concepts)
     order = np.arange(len(logits))[:, None], np.argsort(-logits, axis=1)[:, :top]
     scores = _chances(logits)[order] * np.where(exact.any(axis=1, keepdims=True), _EXACT_PRESENCE, 1)
-    return np.where(logits[order] > -np.inf, found.names[order], -1), scores
+    own = found.concepts[order][..., None] == found.concepts[:, None]
+    nearness = found.evidence["sparse"] + found.evidence["dense"] + _EXACT * exact
+    names = found.names[order[0], np.where(own, nearness[:, None], -np.inf).argmax(axis=2)]
+    return np.where(logits[order] > -np.inf, names, -1), scores
 
 
+@one_blas_thread()
 def fitted(
     found: Candidates, right: np.ndarray, prior: Weights, pull: float = 100, steps: int = 200
 ) -> Weights:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import chain, count
 from typing import Any, NamedTuple
@@ -66,6 +66,15 @@ def _replaced(text: str, changes: Iterable[tuple[str, str]]) -> str:
     return text
 
 
+def _in_latin(folded: str) -> str:
+    return _replaced(folded, chain.from_iterable(facts("spellings")[::-1]))
+
+
+def latin(words: Sequence[str]) -> list[str]:
+    """Words in lower case, in the rough spelling that brings cognates together."""
+    return _in_latin(_replaced("\n".join(words), _folds())).split("\n")[: len(words)]
+
+
 class Spelled:
     """Some texts, as lists of numbers into their distinct `words`.
 
@@ -85,7 +94,7 @@ class Spelled:
         self.words = list(numbers)
         self.keys: np.ndarray = _text_keys(*self.texts, _hash_words(_points(folded), 2)[1])
         stems = _endings().sub(" ", folded[::-1])[::-1]
-        self._latin = _points(_replaced(stems, chain.from_iterable(facts("spellings")[::-1])))
+        self._latin = _points(_in_latin(stems))
 
     def __len__(self) -> int:
         return len(self.keys)

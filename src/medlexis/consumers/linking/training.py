@@ -22,6 +22,7 @@ from medlexis.consumers.linking.neighbours import nearest, scanner
 from medlexis.consumers.linking.spelling import Lists, Spelled, words_of
 from medlexis.consumers.linking.vocabulary import NO_CONCEPT, Vocabulary
 from medlexis.core.progress import progress
+from medlexis.core.threads import one_blas_thread
 from medlexis.embeddings.vectors import Vectors
 from medlexis.ontology.columns import equal
 
@@ -151,6 +152,7 @@ class _Learner:
         add_rows(table, rows, word_slopes, owners, -np.float32(_RATE) * shares / np.sqrt(self._squares[rows]))
 
 
+@one_blas_thread()
 def _trained(encoder: Encoder, vocabulary: Vocabulary, anchors: np.ndarray, epochs: int) -> Encoder:
     """Each epoch sets each anchor beside another name of its concept, and one of its near misses."""
     if not len(anchors):

@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 
+from medlexis.consumers.linking.encoder import unit
 from medlexis.consumers.resources import Resources
 from medlexis.consumers.tagging.lexicon import hashes, look_up
 from medlexis.consumers.tagging.tokens import Tokens
@@ -65,7 +66,7 @@ class Describer:
         if vectors := self.resources.vectors:
             by_form["frequency"] = _frequencies(vectors, words)
             centre, whitening = self._whitening
-            both = _unit((_unit(vectors.embed(pieces + words)) - centre) @ whitening) * _VECTOR_LENGTH
+            both = unit((unit(vectors.embed(pieces + words)) - centre) @ whitening) * _VECTOR_LENGTH
             tables = [np.pad(table, ((0, 1), (0, 0))) for table in np.split(both, 2)]
         facts = {name: values[tokens.forms] for name, values in by_form.items()}
         facts["gap"] = tokens.gaps.astype(np.uint64) + np.uint64(1)
@@ -77,14 +78,10 @@ class Describer:
     def _whitening(self) -> tuple[np.ndarray, np.ndarray]:
         """Halfway to equal variance in every direction: a few hold most of it, and little sense."""
         vectors = cast(Vectors, self.resources.vectors)
-        common = _unit(vectors.word_table(np.arange(min(len(vectors), _COMMON_WORDS))))
+        common = unit(vectors.word_table(np.arange(min(len(vectors), _COMMON_WORDS))))
         centred = common - common.mean(axis=0)
         variances, axes = np.linalg.eigh(centred.T @ centred / len(common))
         return common.mean(axis=0), axes * (variances.clip(0) + 0.01 / vectors.dim) ** -0.25 @ axes.T
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
 
 
 def _shape(word: str) -> str:

@@ -6,7 +6,7 @@ from zlib import crc32
 import numpy as np
 import pyarrow.compute as pc
 
-from medlexis.core.languages import language_facts, supported_languages
+from medlexis.consumers.linking.spelling import latin
 from medlexis.ontology.columns import encoded, numpy, pair, prefixes, whole
 from medlexis.ontology.store import TermTable
 
@@ -21,17 +21,6 @@ FACTS = [f"{stem}_{fact}" for stem in _STEMS for fact in ("users", "main_user")]
 def hashes(values: Iterable[str]) -> np.ndarray:
     """Never 0, which stands for no value."""
     return np.fromiter((crc32(value.encode(errors="replace")) + 1 for value in values), np.uint64)
-
-
-def latin(words: Sequence[str]) -> list[str]:
-    text = "\n".join(words)
-    for lang in supported_languages():
-        for old, new in language_facts(lang, "inflection")["fold"].items():
-            text = text.replace(old, new)
-    for lang in supported_languages()[::-1]:
-        for old, new in language_facts(lang, "linking")["spellings"]:
-            text = text.replace(old, new)
-    return text.split("\n")[: len(words)]
 
 
 def build_lexicon(table: TermTable) -> dict[str, np.ndarray]:

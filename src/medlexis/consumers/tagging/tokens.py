@@ -10,6 +10,7 @@ from itertools import chain, count
 import numpy as np
 
 from medlexis.cleaning.sentences import split_sentences
+from medlexis.consumers.wrapping import unwrapped
 from medlexis.core.tokeniser import TOKEN_PATTERNS
 from medlexis.ontology.columns import ranges
 
@@ -57,7 +58,7 @@ class Tokens:
         sentences = [
             base + start
             for base, text in zip(text_starts.tolist(), texts, strict=False)
-            for start, _ in split_sentences(text, lang)
+            for start, _ in split_sentences(unwrapped(text), lang)
         ]
         gaps[starts.searchsorted(sentences)] = SENTENCE
         gaps[starts.searchsorted(text_starts)] = TEXT

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from medlexis.consumers.adam import AdamW
 from medlexis.consumers.tagging import crf
 from medlexis.consumers.tagging.features import Features
 from medlexis.consumers.tagging.lessons import Lessons
 from medlexis.consumers.tagging.lexicon import FACTS
 from medlexis.core.jit import kernel
 from medlexis.core.progress import progress
+from medlexis.core.threads import one_blas_thread
 from medlexis.ontology.columns import ranges
 
 Weights = dict[str, np.ndarray]
@@ -86,6 +88,7 @@ class WindowModel:
         return _outputs(weights, inputs, places, inputs.rows, hidden) @ parts
 
     @classmethod
+    @one_blas_thread()
     def trained(cls, lessons: Lessons, seed: int) -> "WindowModel":
         keys, rows = np.unique(lessons.features.keys(_TEMPLATES), return_inverse=True)
         inputs = _Inputs(lessons.features, 1 + rows.reshape(-1, len(_TEMPLATES)))
@@ -93,7 +96,7 @@ class WindowModel:
         batches = lessons.batches(learner.random, _EPOCHS, _TOKENS_A_STEP, _FEWEST_STEPS)
         with progress("Training the tagger", len(batches)) as advance:
             for step, (starts, ends) in enumerate(batches, 1):
-                learner.learn(starts, ends, step, rate=min(1, 2 * (1 - step / (len(batches) + 1))))
+                learner.learn(starts, ends, rate=min(1, 2 * (1 - step / (len(batches) + 1))))
                 advance()
         table = learner.weights["features"] * (1 - _DROPOUT)
         kept = np.append(0, np.flatnonzero(np.abs(table).max(axis=1) >= _LEAST_WEIGHT))
@@ -114,9 +117,9 @@ class _Learner:
         self.weights: Weights = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
         self.weights["hidden"][:] = random.normal(0, width**-0.5, (width, _HIDDEN))
         self.weights["output_bias"][0] = crf.OUTSIDE_BIAS
-        self.moments = {
-            name: np.zeros((2, each.size), np.float32) for name, each in list(self.weights.items())[:-1]
-        }
+        self.layers = AdamW([self.weights["hidden"], self.weights["output"]], _DECAY)
+        self.biases = AdamW([self.weights["hidden_bias"], self.weights["output_bias"]])
+        self.transitions = AdamW([self.weights["transitions"]])
         self.squares = np.ones(size, np.float32)
         # Drawing a new mask for each step would take longer than the step.
         self.noise = random.random(1 << 22) >= _DROPOUT
@@ -125,7 +128,7 @@ class _Learner:
         size, start = int(np.prod(shape)), self.random.integers(len(self.noise) // 2)
         return np.resize(self.noise[start : start + size], shape)
 
-    def learn(self, starts: np.ndarray, ends: np.ndarray, step: int, rate: float) -> None:
+    def learn(self, starts: np.ndarray, ends: np.ndarray, rate: float) -> None:
         weights, inputs, (_, places) = self.weights, self.inputs, ranges(starts, ends)
         rows, vectors = inputs.rows[places], inputs.vectors(places)
         rows *= self.kept(*rows.shape)
@@ -145,17 +148,9 @@ class _Learner:
             _adagrad(weights["features"], self.squares, columns, gradient, _FEATURE_RATE * scale * rate)
         wrong = np.abs(by_output).sum(axis=1) > 0.003  # Most tokens are soon right, and teach nothing.
         by_hidden = by_output[wrong] @ weights["output"].T * slopes[wrong]
-        gradients = {
-            "hidden": vectors[wrong].T @ by_hidden, "hidden_bias": by_hidden.sum(axis=0),
-            "output": hidden.T @ by_output, "output_bias": by_output.sum(axis=0),
-            "transitions": by_transition,
-        }  # fmt: skip
-        for name in ("hidden", "output"):
-            weights[name] *= 1 - _DECAY * _LAYER_RATE * rate
-        rate *= (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        for name, gradient in gradients.items():
-            own_rate = _TRANSITION_RATE if name == "transitions" else _LAYER_RATE
-            _adam(weights[name].ravel(), gradient.ravel(), *self.moments[name], own_rate * rate)
+        self.layers.step([vectors[wrong].T @ by_hidden, hidden.T @ by_output], _LAYER_RATE * rate)
+        self.biases.step([by_hidden.sum(axis=0), by_output.sum(axis=0)], _LAYER_RATE * rate)
+        self.transitions.step([by_transition], _TRANSITION_RATE * rate)
 
 
 @kernel
@@ -182,14 +177,3 @@ def _adagrad(
                 step = np.float32(rate) / np.sqrt(squares[row])
                 for column in range(table.shape[1]):
                     table[row, column] -= step * gradient[token, column]
-
-
-@kernel
-def _adam(
-    weights: np.ndarray, gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, rate: float
-) -> None:
-    single, tiny = np.float32, np.float32(1e-15)  # It keeps the moments out of the slow subnormal range.
-    for at in range(len(weights)):
-        mean[at] += single(0.1) * (gradient[at] - mean[at]) + tiny
-        square[at] += single(0.001) * (gradient[at] * gradient[at] - square[at]) + tiny
-        weights[at] -= single(rate) * mean[at] / (np.sqrt(square[at]) + single(1e-6))
