@@ -26,7 +26,7 @@ def tensor(array: np.ndarray) -> Any:
 class BiLstm(nn.Module):  # type: ignore[name-defined]
     """Over a token's vectors, its characters, and the facts that the default tagger has of it."""
 
-    epochs, rate, tokens_a_step, width = 20, 0.003, 600, 2 * _STATE_WIDTH
+    epochs, rate, tokens_a_step, width = 30, 0.003, 600, 2 * _STATE_WIDTH
 
     def __init__(self, dim: int) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class BiLstm(nn.Module):  # type: ignore[name-defined]
         self.directions = nn.ModuleList(
             nn.LSTM(_STATE_WIDTH, _STATE_WIDTH, batch_first=True) for _ in range(2)
         )
-        self.dropout = nn.Dropout(0.3)
+        self.dropout = nn.Dropout(0.45)
 
     def prepared(self, features: Features) -> tuple[Any, ...]:
         letters = np.array(features.tokens.pieces, f"U{_LONGEST}").view(np.int32).reshape(-1, _LONGEST)
