@@ -17,7 +17,7 @@ from medlexis.embeddings.store import word_keys
 from medlexis.embeddings.vectors import Vectors
 from medlexis.ontology.columns import ranges
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+MIX = np.uint64(0x9E3779B97F4A7C15)
 _RUN = re.compile(r"(.)\1+")
 _LONGEST_SHAPE = 12
 _LONGEST_WORD = 100
@@ -42,7 +42,7 @@ class Features:
         keys = np.tile(hashes(templates)[:, None], len(self.tokens))
         for row, template in zip(keys, templates, strict=True):
             for name, _, offset in (part.partition("@") for part in template.split()):
-                row *= _MIX
+                row *= MIX
                 if name in self.facts:
                     row ^= np.append(self.facts[name], np.uint64(0))[self.tokens.beside(int(offset or 0))]
         return keys.T
@@ -84,13 +84,14 @@ class Describer:
         return common.mean(axis=0), axes * (variances.clip(0) + 0.01 / vectors.dim) ** -0.25 @ axes.T
 
 
-def _shape(word: str) -> str:
-    start = word[:_LONGEST_SHAPE]
-    return "".join("X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in start)
+def _shapes(words: list[str]) -> list[str]:
+    text = " ".join([*(word[:_LONGEST_SHAPE] for word in words), ""])
+    kinds = {c: "X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in set(text)}
+    return text.translate(str.maketrans(kinds)).split(" ")[:-1]
 
 
 def _spelling(pieces: list[str], lower: list[str], words: list[str]) -> dict[str, np.ndarray]:
-    shapes, word_shapes = list(map(_shape, pieces)), list(map(_shape, words))
+    shapes, word_shapes = _shapes(pieces), _shapes(words)
     short = {shape: _RUN.sub(r"\1", shape) for shape in {*shapes, *word_shapes}}
     facts = {
         "piece": lower,

@@ -19,8 +19,9 @@ FACTS = [f"{stem}_{fact}" for stem in _STEMS for fact in ("users", "main_user")]
 
 
 def hashes(values: Iterable[str]) -> np.ndarray:
-    """Never 0, which stands for no value."""
-    return np.fromiter((crc32(value.encode(errors="replace")) + 1 for value in values), np.uint64)
+    """Of values with no line break. Never 0, which stands for no value."""
+    lines = "\n".join([*values, ""]).encode(errors="replace").split(b"\n")[:-1]
+    return np.fromiter(map(crc32, lines), np.uint64, len(lines)) + np.uint64(1)
 
 
 def build_lexicon(table: TermTable) -> dict[str, np.ndarray]:

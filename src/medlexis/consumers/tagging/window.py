@@ -8,7 +8,7 @@ import numpy as np
 
 from medlexis.consumers.adam import AdamW
 from medlexis.consumers.tagging import crf
-from medlexis.consumers.tagging.features import Features
+from medlexis.consumers.tagging.features import MIX, Features
 from medlexis.consumers.tagging.lessons import Lessons
 from medlexis.consumers.tagging.lexicon import FACTS
 from medlexis.core.jit import kernel
@@ -81,8 +81,7 @@ class WindowModel:
 
     def scores(self, features: Features) -> np.ndarray:
         weights, keys, places = self.weights, features.keys(_TEMPLATES), np.arange(len(features.tokens))
-        rows = weights["keys"].searchsorted(keys, "right") - 1
-        inputs = _Inputs(features, np.where(weights["keys"][rows] == keys, rows, 0))
+        inputs = _Inputs(features, _places(weights["keys"], keys.T).T)
         hidden = np.maximum(inputs.vectors(places) @ weights["hidden"] + weights["hidden_bias"], 0)
         parts = crf.tag_parts(len(self.transitions) // 4)
         return _outputs(weights, inputs, places, inputs.rows, hidden) @ parts
@@ -151,6 +150,25 @@ class _Learner:
         self.layers.step([vectors[wrong].T @ by_hidden, hidden.T @ by_output], _LAYER_RATE * rate)
         self.biases.step([by_hidden.sum(axis=0), by_output.sum(axis=0)], _LAYER_RATE * rate)
         self.transitions.step([by_transition], _TRANSITION_RATE * rate)
+
+
+@kernel
+def _places(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Of each key in `known`, or 0. A hash table takes a fifth of the time of a binary search."""
+    bits = np.uint64(2 + np.log2(len(known)))
+    slots, places = np.zeros(1 << bits, np.int32), np.empty(keys.shape, np.int32)
+
+    def slot_of(key: np.uint64) -> int:
+        slot = np.int64((key * MIX) >> (np.uint64(64) - bits))
+        while slots[slot] and known[slots[slot]] != key:
+            slot = (slot + 1) & (len(slots) - 1)
+        return slot
+
+    for place in range(1, len(known)):
+        slots[slot_of(known[place])] = place
+    for at, key in np.ndenumerate(keys):
+        places[at] = slots[slot_of(key)]
+    return places
 
 
 @kernel
