@@ -1,6 +1,6 @@
 """The detector beside the TF-IDF baseline, and what each of its parts adds.
 
-`python -m benchmarks.ade.detection [scores|parts|distillation|negation|speed]...`. Defaults were chosen by
+`python -m benchmarks.ade.detection [scores|parts|distillation|negation|speed|transformer]...`. Defaults were chosen by
 cross-validation inside the training splits.
 """
 
@@ -200,11 +200,18 @@ def speed() -> None:
     print_table(header, map(row, ("ADE Corpus", "CADEC", "RuDReC")))
 
 
-TABLES = {table.__name__: table for table in (scores, parts, distillation, negation, speed)}
+def transformer() -> None:
+    """It needs the `transformers` extra."""
+    tuned = _counts(ours("CADEC", None, False, transformer="sentence-transformers/all-MiniLM-L6-v2"), "CADEC")
+    row = ["CADEC", _f1(tuned), _gain(tuned, _counts(ours("CADEC"), "CADEC"))]
+    print_table(["Set", "F1 of a fine-tuned MiniLM", "Gain over the default"], [row])
+
+
+TABLES = {table.__name__: table for table in (scores, parts, distillation, negation, speed, transformer)}
 
 
 def main(names: Sequence[str] = ()) -> None:
-    for name in names or TABLES:
+    for name in names or list(TABLES)[:-1]:
         TABLES[name]()
 
 

@@ -17,6 +17,8 @@ CASES = {
         I have no [+appetite] and [+headaches].
         No [-appetite loss] and no [-sleep problems].
         No [-loss of appetite].
+        I have no [+grip], and [+cramps] with or without [+bleeding].
+        It did not decrease the [+pain]. No [-decrease in appetite].
         The [+pain] didn't stop.
         It didn't stop the [+vomiting].
         No [-nausea] but terrible [+headaches].
