@@ -1,7 +1,7 @@
 """The detector beside the TF-IDF baseline, and what each of its parts adds.
 
-`python -m benchmarks.ade.detection [scores|parts|distillation|negation|speed|transformer]...`. Defaults were chosen by
-cross-validation inside the training splits.
+`python -m benchmarks.ade.detection [scores|parts|distillation|negation|speed|transformer]...`.
+Defaults were chosen by cross-validation inside the training splits.
 """
 
 import json
