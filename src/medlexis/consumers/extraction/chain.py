@@ -26,6 +26,7 @@ from medlexis.core.settings import OneOrMore, Settings
 
 _DRUG_LABELS = r"drug[ _-]?(name)?|chem(ical)?|medica(tion|mento)|(no_)?normalizables|f[aá]rmaco|препарат"
 _EVENT_LABELS = r"ad[er]|ae|ram|(adverse|side)[ _-]?\w*|effect|event|reaction|(efecto|reacci[oó]n|побочн).*"
+_DISORDER_LABELS = r"disease|diso(rder)?|symptom|enfermedad|s[ií]ntoma|заболевание|симптом"
 _TEXTS_AT_ONCE = 2000
 _MOST_SUSPECTS = 10
 
@@ -61,10 +62,8 @@ class Extractor:
             )
         labels = self.tagger.labels
         self._drug_labels = _labels(settings.drug_labels, _DRUG_LABELS, labels)
-        others = set(labels) - self._drug_labels
         self._event_labels = _labels(settings.event_labels, _EVENT_LABELS, labels)
-        if not self._event_labels and len(others) == 1:
-            self._event_labels = others
+        self._event_labels = self._event_labels or _labels(None, _DISORDER_LABELS, labels)
         if not self._event_labels:
             raise UsageError(f"say which labels are events: give --event-labels some of {', '.join(labels)}")
         carried = self.tagger.resources.terms

@@ -35,7 +35,7 @@ class Coder:
         )
         in_order = sorted(rows.to_pylist(), key=lambda row: row["lang"] == self._lang)
         names = {row["concept_id"]: row["term"] for row in in_order}
-        return [link and link._replace(term=names.get(link.concept_id, link.term)) for link in links]
+        return [link and link._replace(term=names.setdefault(link.concept_id, link.term)) for link in links]
 
     def _chosen(self, mention: Mention, is_drug: bool, links: list[Link]) -> Link | None:
         """Ontologies often share a name. Its concepts pool their scores, and the same one always answers."""

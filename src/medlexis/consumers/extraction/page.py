@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from medlexis.consumers.extraction.records import Finding, Report
+from medlexis.consumers.linking.mentions import words_key
 from medlexis.core.files import atomic
 from medlexis.core.templates import render
 
@@ -32,12 +33,9 @@ class Row(NamedTuple):
 
 def count_events(reports: Sequence[Report]) -> list[Row]:
     """The most frequent first. An event with no drug has one with an empty name."""
-    terms: dict[str, str] = {}
 
     def name(finding: Finding) -> Name:
-        if concept := finding["concept_id"]:
-            return Name(concept, terms.setdefault(concept, finding["term"] or ""))
-        return Name("", " ".join(finding["text"].lower().split()))
+        return Name(finding["concept_id"] or "", finding["term"] or words_key(finding["text"]))
 
     counts: dict[tuple[Name, Name], Counter[str]] = defaultdict(Counter)
     for report in reports:
