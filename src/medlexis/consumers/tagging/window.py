@@ -158,7 +158,7 @@ def _places(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
     bits = np.uint64(2 + np.log2(len(known)))
     slots, places = np.zeros(1 << bits, np.int32), np.empty(keys.shape, np.int32)
 
-    def slot_of(key: np.uint64) -> int:
+    def slot_of(key: np.uint64) -> np.int64:
         slot = np.int64((key * MIX) >> (np.uint64(64) - bits))
         while slots[slot] and known[slots[slot]] != key:
             slot = (slot + 1) & (len(slots) - 1)
